@@ -1,0 +1,3 @@
+from facecue.cli.main import main
+
+main(prog_name="facecue")

@@ -1,0 +1,1 @@
+"""Image files, cameras, streams and video files, as pixels."""

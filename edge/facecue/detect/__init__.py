@@ -1,0 +1,1 @@
+"""Pixels to faces: one file a stage, and the Detector that joins them."""

@@ -1,0 +1,41 @@
+"""What the detector is asked, and what it answers. Pixels count from the top left corner."""
+
+from dataclasses import dataclass
+
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Face:
+    """A face's box, which lies inside the image.
+
+    Attributes:
+        score: From 0 to 1; the probability that this is a face.
+        landmarks: The eyes, the nose and the mouth's corners as (x, y), image-left first.
+            They may lie outside the image where its edge cuts the face.
+            None with a model that has no landmarks.
+    """
+
+    x: int
+    y: int
+    width: int
+    height: int
+    score: float
+    landmarks: tuple[Point, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """A part of the image to search: for faces whose *centre* lies in this rectangle.
+
+    Attributes:
+        min_size, max_size: The sizes to search, in pixels, within the detector's own limits.
+            A face's size is the square root of its box's area.
+    """
+
+    x: int
+    y: int
+    width: int
+    height: int
+    min_size: float = 0
+    max_size: float | None = None

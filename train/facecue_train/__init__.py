@@ -1,0 +1,1 @@
+"""Trains facecue models on a workstation, and exports them for the device."""
