@@ -1,0 +1,1 @@
+"""The camera service: settings, the pipeline, systemd notification and the doctor."""

@@ -1,0 +1,1 @@
+"""Frames to events: the motion gate, tracks and best shots."""
