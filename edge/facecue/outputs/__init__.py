@@ -1,0 +1,1 @@
+"""Where events go: JSON lines, MQTT, snapshots on disk, a command and the preview page."""
