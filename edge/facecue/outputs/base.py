@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import numpy as np
@@ -15,15 +15,30 @@ Zone = tuple[float, float, float, float]
 
 
 class OutputError(Exception):
-    """An output cannot start as configured. The message gives the cause and the remedy."""
+    """An output cannot do as it was configured. The message gives the cause and the remedy."""
 
 
-class Output(Protocol):
-    def send(self, event: "Event") -> None:
-        """Take an event. Never blocks on I/O and never raises."""
+class Output:
+    """One destination for events. `handle` and `tick` run on its own thread, and may block."""
+
+    name: str
+    """Its table in the settings."""
+
+    tick_seconds: float | None = None
+    """How long it may go without a call to `tick`."""
+
+    def wants(self, event: "Event") -> bool:
+        """Whether to queue `event` for `handle`. This runs in the detection loop."""
+        return event.type != "update" or event.new_shot
+
+    def handle(self, event: "Event") -> None:
+        raise NotImplementedError
+
+    def tick(self) -> None:
+        """Do upkeep: at the start, after each event, and when idle."""
 
     def close(self) -> None:
-        """Deliver what is waiting, for a few seconds at most, and release everything."""
+        """Release everything, promptly. If `handle` is stuck, it is still running."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """The outputs' tables in the settings file. Each output but `stdout` is off without its table."""
 
 import re
+import socket
 from ipaddress import ip_address
 from typing import Annotated
 
@@ -106,7 +107,9 @@ class PreviewSettings(Table, frozen=True):
 class OutputSettings(Table, frozen=True):
     """The camera's name, and every output's table."""
 
-    name: Annotated[str, Meta(min_length=1, max_length=100)] = "Camera"
+    name: Annotated[str, Meta(min_length=1, max_length=100)] = field(
+        default_factory=socket.gethostname
+    )
     stdout: StdoutSettings = field(default_factory=StdoutSettings)
     mqtt: MqttSettings | None = None
     snapshots: SnapshotSettings | None = None

@@ -1,0 +1,1 @@
+"""The preview page: a small web server, and the files that it serves."""
