@@ -8,7 +8,7 @@ import pytest
 from facecue.outputs.base import OutputError
 from facecue.outputs.encoding import jpeg
 from facecue.outputs.settings import SnapshotSettings
-from facecue.outputs.snapshots import Snapshots
+from facecue.outputs.snapshots import Snapshots, check_directory
 from tests.outputs.kit import AWKWARD_NAMES, event, grey_of, long_visit, shot
 
 PICTURE = shot(side=128, noise=90)
@@ -119,3 +119,8 @@ def test_the_folder_may_be_deleted_at_any_time(tmp_path):
 def test_a_folder_that_cannot_be_made_is_refused_at_the_start(service):
     with pytest.raises(OutputError, match=r"cannot write snapshots in .*Not a directory"):
         service.outputs(snapshots={"directory": f"{__file__}/snapshots"})
+
+
+def test_a_check_creates_nothing(tmp_path):
+    assert check_directory(tmp_path / "not/yet") is None
+    assert list(tmp_path.iterdir()) == []

@@ -30,6 +30,7 @@ class Outputs:
 
     def __init__(self, settings: OutputSettings, link: Link, live: bool = True) -> None:
         self._live = live
+        self._closed = False
         self._workers: list[Worker] = []
         self._stdout: JsonLines | None = None
         with ExitStack() as on_failure:
@@ -86,6 +87,9 @@ class Outputs:
 
     def close(self, hurry: bool = False) -> None:
         """Deliver what is queued; for a live source or in a hurry, only for a few seconds."""
+        if self._closed:
+            return
+        self._closed = True
         deadline = time.monotonic() + CLOSE_SECONDS if self._live or hurry else None
 
         def close_one(worker: Worker) -> None:

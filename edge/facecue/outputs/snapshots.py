@@ -25,10 +25,14 @@ BLOCK_BYTES = 4096
 
 
 def check_directory(directory: Path) -> str | None:
-    """Create `directory` if need be. Returns why no file can be written there, or None."""
+    """Why no picture could be saved in `directory`, or None.
+
+    A missing folder is not created: a check run as root would leave it closed to the service.
+    """
+    directory = directory.expanduser().absolute()
     try:
-        directory.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=directory).close()
+        nearest = next(path for path in (directory, *directory.parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         if not _is_full(error):  # A full disk must not keep the service from starting.
             return (
