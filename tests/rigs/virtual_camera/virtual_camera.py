@@ -31,7 +31,7 @@ class SharedMemoryAllocator(Allocator):
         if str(stream.pixel_format) == "YUV420":
             luma = stream.stride * stream.size.height
             lengths = [luma, luma // 4, luma // 4]
-        with open(os.memfd_create("frame"), "wb") as file:
+        with os.fdopen(os.memfd_create("frame"), "wb") as file:
             file.truncate(stream.frame_size)
             planes = []
             for index, length in enumerate(lengths):
