@@ -136,7 +136,7 @@ class PiCamera:
                 f"no Pi camera number {number}: libcamera finds {found}; check the ribbon cable "
                 "with the power off, and config.txt; `rpicam-hello --list-cameras` should list it"
             )
-        # A failed constructor leaks one end of a pipe, and a busy camera is retried for ever.
+        # A failed constructor leaks a pipe, and a busy camera is retried for ever.
         # Making the object first lets us close it.
         camera = kind.__new__(kind)
         try:
@@ -144,6 +144,7 @@ class PiCamera:
         except Exception as error:
             if hasattr(camera, "notifyme_w") and not getattr(camera, "is_open", False):
                 os.close(camera.notifyme_w)
+                camera.notifymeread.close()
             if node := forbidden_node():
                 raise CaptureError(denied(node)) from error
             raise CaptureError(

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 STREAM_PORTS = {"rtsp": 554, "rtsps": 322, "http": 80, "https": 443}
 
 Pixels = Annotated[int, Meta(ge=64, le=8192)]
-Text = Annotated[str, Meta(min_length=1, max_length=4096)]
+Text = Annotated[str, Meta(min_length=1, max_length=2048)]
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class CameraSettings(Struct, frozen=True, kw_only=True):
             return _stream(source, self.username, self.password)
         if re.search(r":.*@", source) and not Path(source).exists():
             raise ValueError("`source` looks like a stream's address; start it with rtsp://")
-        return Path(source).expanduser()
+        return Path(source).expanduser() if source.startswith("~/") else Path(source)
 
 
 def _stream(url: str, username: str | None, password: str | None) -> Stream:

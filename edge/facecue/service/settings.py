@@ -15,7 +15,7 @@ from facecue.outputs.settings import OutputSettings, Table
 from facecue.visits.settings import VisitSettings
 
 MAX_BYTES = 64 * 1024
-MAX_LINE_LENGTH = 8 * 1024  # The parser's time grows with the square of a dotted key's length.
+MAX_LINE_LENGTH = 3000  # The parser's time grows with the square of a dotted key's length.
 SECRET_KEYS = {"source", "password", "token"}
 
 FaceSize = Annotated[int, Meta(ge=20, le=8192)]

@@ -10,7 +10,7 @@ BLOCK = 2  # and a block for this many cells.
 CHANGED_SHARE = 100  # Of 255: two cells of a block's four. One alone is noise.
 CONTRAST = 0.07  # A change that counts, as a share of the mean brightness,
 NOISE_FACTOR = 4  # plus this many times the median change,
-MOST_CONTRAST = 0.2  # but never more than this share: half the picture may really be moving.
+MOST_NOISE = 0.13  # which is capped at this share: half the picture may really be moving.
 LARGEST_FACE = 2.0  # A face that has just appeared is at most this many times the change's size.
 MOST_REGIONS = 8  # Past this, one search of all that they span is cheaper.
 DARK_RANGE = 10
@@ -51,7 +51,7 @@ class Motion:
         if cv2.norm(change, cv2.NORM_INF) <= least:
             return []
         median = np.searchsorted(np.bincount(change.ravel()).cumsum(), change.size / 2)
-        limit = max(least, min(least + NOISE_FACTOR * int(median), MOST_CONTRAST * brightness))
+        limit = least + min(NOISE_FACTOR * int(median), max(2, MOST_NOISE * brightness))
         changed = cv2.threshold(change, limit, 255, cv2.THRESH_BINARY)[1]
         # Other cells keep their old value, so that a slow change adds up until it counts.
         cv2.copyTo(cells, changed, self._reference)

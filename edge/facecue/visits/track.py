@@ -16,7 +16,7 @@ FURTHEST_WANDER = 1.5  # up to this.
 COAST_SECONDS = 0.4  # A hidden face is assumed to keep its speed this long.
 STILL_SMOOTHING_SECONDS = 0.5
 BRISK_STEP = 0.07  # Smoothing halves at a step of this size, and fades beyond.
-DEAD_BAND = 0.03
+DEAD_BAND = 0.045  # The reported box stays put while the smoothed one is this near.
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +38,12 @@ class Place:
     def step_to(self, other: "Place") -> float:
         """How far the box moves or swells, in face sizes."""
         return max(abs(other.centre - self.centre), abs(other.extent - self.extent) / 2) / self.size
+
+    def toward(self, other: "Place", share: float) -> "Place":
+        return Place(
+            self.centre + share * (other.centre - self.centre),
+            self.extent + share * (other.extent - self.extent),
+        )
 
     def covers(self, point: complex) -> bool:
         offset = 2 * (point - self.centre)
@@ -69,15 +75,12 @@ class Track:
             self._velocity = velocity if self._velocity is None else (velocity + self._velocity) / 2
 
         # As in the one-euro filter: smooth a still face hard, and a moving one hardly.
-        old = self._smooth
-        briskness = 1 + (old.step_to(place) / BRISK_STEP) ** 2
+        briskness = 1 + (self._smooth.step_to(place) / BRISK_STEP) ** 2
         share = 1 - math.exp(-elapsed * briskness / STILL_SMOOTHING_SECONDS)
-        self._smooth = Place(
-            old.centre + share * (place.centre - old.centre),
-            old.extent + share * (place.extent - old.extent),
-        )
-        if self._shown.step_to(self._smooth) > DEAD_BAND:
-            self._shown = self._smooth
+        self._smooth = self._smooth.toward(place, share)
+        # Out of the dead band, a drifting box is pulled back in and a moving one goes all the way.
+        if (step := self._shown.step_to(self._smooth)) > DEAD_BAND:
+            self._shown = self._shown.toward(self._smooth, min(1, step / (2 * DEAD_BAND)))
         self.place, self._face, self.last_seen, self.missed = place, face, clock, False
 
     def face(self, height: int, width: int) -> Face:
