@@ -1,6 +1,7 @@
 """What the detector is asked, and what it answers. Pixels count from the top left corner."""
 
 from dataclasses import dataclass
+from typing import Any
 
 Point = tuple[float, float]
 
@@ -22,6 +23,12 @@ class Face:
     height: int
     score: float
     landmarks: tuple[Point, ...] | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        """The JSON form, rounded to what means something."""
+        points = self.landmarks and [[round(x, 1), round(y, 1)] for x, y in self.landmarks]
+        box = {"x": self.x, "y": self.y, "width": self.width, "height": self.height}
+        return {**box, "score": round(self.score, 4), "landmarks": points}
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,77 @@
+"""The pictures that `facecue detect` writes when asked: annotated copies, and crops."""
+
+import itertools
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from facecue.detect.face import Face
+from facecue.files import atomic_write
+
+_GREEN, _BLACK = (80, 220, 60), (0, 0, 0)
+_CROP_PADDING = 0.25
+_LONGEST_STEM_BYTES = 200
+
+
+def annotate(image: np.ndarray, faces: Sequence[Face]) -> np.ndarray:
+    """A copy of a BGR image with the faces' boxes, landmarks and scores."""
+    image = image.copy()
+    for face in faces:
+        weight = max(1, round(face.width / 70), round(max(image.shape) / 900))
+        corner = face.x + face.width - 1, face.y + face.height - 1
+        cv2.rectangle(image, (face.x, face.y), corner, _GREEN, weight)
+        for x, y in face.landmarks or ():
+            cv2.circle(image, (round(x), round(y)), weight + 1, _GREEN, -1, cv2.LINE_AA)
+        text, scale = f"{face.score:.2f}", max(0.35, face.width / 200)
+        (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, weight)
+        top = max(face.y - height - 6, 0)
+        cv2.rectangle(image, (face.x, top), (face.x + width + 4, top + height + 6), _GREEN, -1)
+        origin = face.x + 2, top + height + 2
+        cv2.putText(
+            image, text, origin, cv2.FONT_HERSHEY_SIMPLEX, scale, _BLACK, weight, cv2.LINE_AA
+        )
+    return image
+
+
+def crop(image: np.ndarray, face: Face) -> np.ndarray:
+    """The face with some of its surroundings, as far as the image reaches."""
+    pad_x, pad_y = round(face.width * _CROP_PADDING), round(face.height * _CROP_PADDING)
+    rows = slice(max(face.y - pad_y, 0), face.y + face.height + pad_y)
+    return image[rows, max(face.x - pad_x, 0) : face.x + face.width + pad_x]
+
+
+def encode(image: np.ndarray) -> bytes:
+    done, data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 92])
+    if not done:
+        raise OSError(f"a picture of {image.shape[1]}x{image.shape[0]} pixels does not fit a JPEG")
+    return data.tobytes()
+
+
+class Folder:
+    """Writes new files only: a name that is taken gets a number."""
+
+    def __init__(self, path: Path) -> None:
+        path.mkdir(parents=True, exist_ok=True)
+        self._path = path
+        self._numbers: dict[str, itertools.count[int]] = {}
+
+    def add(self, stem: str, ending: str, jpeg: bytes) -> Path:
+        stem = os.fsencode(stem)[:_LONGEST_STEM_BYTES].decode(errors="ignore") + ending
+        numbers = self._numbers.setdefault(stem, itertools.count(1))
+        while True:
+            number = next(numbers)
+            path = self._path / (f"{stem}.jpg" if number == 1 else f"{stem}-{number}.jpg")
+            try:
+                path.touch(exist_ok=False)
+            except FileExistsError:
+                continue
+            try:
+                with atomic_write(path) as file:
+                    file.write(jpeg)
+            except BaseException:
+                path.unlink()
+                raise
+            return path

@@ -1,0 +1,71 @@
+"""A run folder: each finished stage is one file in it, so an interrupted run resumes."""
+
+import logging
+import pickle
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from facecue.files import PARTIAL_SUFFIX, atomic_write
+from facecue_train.errors import TrainingError
+
+Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
+
+
+class Run:
+    """Stages are pickled, so open only run folders that you made."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def begin(self, settings: dict[str, Any]) -> None:
+        """Start in an empty folder, or go on with a run that has the same settings."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        path, wanted = (
+            self.folder / "settings.json",
+            msgspec.json.format(msgspec.json.encode(settings)),
+        )
+        partials = list(self.folder.glob(f".*{PARTIAL_SUFFIX}"))
+        if path.exists():
+            before, now = msgspec.json.decode(path.read_bytes()), msgspec.json.decode(wanted)
+            if changed := [name for name in now if before.get(name) != now[name]]:
+                raise TrainingError(
+                    f"{self.folder} holds a run that differs in its {', '.join(changed)}; "
+                    "repeat that run's command to resume it, or choose another folder"
+                )
+        elif len(list(self.folder.iterdir())) > len(partials):
+            raise TrainingError(
+                f"{self.folder} is not empty, and holds no run; choose another folder"
+            )
+        for partial in partials:
+            partial.unlink()
+        with atomic_write(path) as file:
+            file.write(wanted)
+
+    def stage(self, name: str, work: Callable[..., Result], *args: Any) -> Result:
+        """`work(*args)`, unless an earlier attempt finished it."""
+        path = self.folder / f"{name}.pickle"
+        if not path.exists():
+            start = time.monotonic()
+            result = work(*args)
+            with atomic_write(path) as file:
+                pickle.dump(result, file)
+            log.info("%s: done in %.0f s", name, time.monotonic() - start)
+        return self.result(name)
+
+    def result(self, name: str) -> Any:
+        try:
+            return pickle.loads((self.folder / f"{name}.pickle").read_bytes())
+        except FileNotFoundError:
+            raise TrainingError(
+                f"{self.folder} holds no finished run; run `fit` to its end"
+            ) from None
+        except (pickle.UnpicklingError, EOFError) as error:
+            raise TrainingError(
+                f"{self.folder / name}.pickle is damaged; delete it, and fit again"
+            ) from error
