@@ -22,7 +22,7 @@ import cv2
 import numpy as np
 
 from facecue import Detector
-from facecue.capture.frame import Frame
+from facecue.capture.frame import DecodedPixels, Frame
 from facecue.capture.video import VideoFile
 from facecue.service.pipeline import Watcher, warm_detector
 from facecue.service.settings import load_settings
@@ -66,7 +66,9 @@ def yunet(path: Path) -> Entrant:
         """The peer is not charged for turning its outputs into boxes, nor for any tracking."""
         with suppress(EOFError):
             while True:
-                half = cv2.resize(video.read(0).pixels.image, None, fx=0.5, fy=0.5)
+                pixels = video.read(0).pixels
+                assert isinstance(pixels, DecodedPixels)
+                half = cv2.resize(pixels.image, None, fx=0.5, fy=0.5)
                 below, right = (-side % 32 for side in half.shape[:2])
                 padded = cv2.copyMakeBorder(half, 0, below, 0, right, cv2.BORDER_CONSTANT)
                 planes = np.ascontiguousarray(padded.transpose(2, 0, 1), np.float32)

@@ -35,9 +35,9 @@ def send(name: str, jpeg: bytes) -> None:
         args.folder.mkdir(parents=True, exist_ok=True)
         (args.folder / f"{name}.jpg").write_bytes(jpeg)
         return
-    login = None
+    login: publish.AuthParameter | None = None
     if username := os.environ.get("MQTT_USERNAME"):
-        login = {"username": username, "password": os.environ.get("MQTT_PASSWORD")}
+        login = {"username": username, "password": os.environ.get("MQTT_PASSWORD", "")}
     publish.single(args.topic, jpeg, qos=1, hostname=args.broker, port=args.port, auth=login)
 
 
@@ -47,8 +47,9 @@ for event in watch(
     args.source, camera={"width": 1920, "height": 1440}, visits={"shot_padding": PADDING}
 ):
     # `new_shot` is set at the start, and again each time that the picture clearly improves.
-    if event.new_shot and max(event.shot.image.shape[:2]) >= args.min_pixels * (1 + 2 * PADDING):
+    shot = event.shot if event.new_shot else None
+    if shot and max(shot.image.shape[:2]) >= args.min_pixels * (1 + 2 * PADDING):
         sent[event.id] += 1
-        send(f"{event.id}-{sent[event.id]}", cv2.imencode(".jpg", event.shot.image)[1].tobytes())
+        send(f"{event.id}-{sent[event.id]}", cv2.imencode(".jpg", shot.image)[1].tobytes())
     if event.type == "end":
         print(f"visit {event.id}: {sent.pop(event.id, 0)} sent", flush=True)

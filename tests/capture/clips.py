@@ -1,9 +1,13 @@
-"""Small video files, made from the sample photos."""
+"""Small video files, made from the sample photos, and waiting for a live frame."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
+
+from facecue.capture.errors import CaptureError
+from tests.outputs.kit import eventually
 
 PHOTOS = Path(__file__).parents[2] / "examples/photos"
 
@@ -24,3 +28,11 @@ def photo(name):
     image = np.full((480, 640, 3), 110, np.uint8)
     image[:, 80:560] = cv2.resize(cv2.imread(str(PHOTOS / f"{name}.jpg")), (480, 480))
     return image
+
+
+def next_frame(source):
+    def attempt():
+        with suppress(CaptureError):
+            return source.read(1)
+
+    return eventually(attempt)

@@ -4,15 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 root=$(tests/rigs/root trixie)
-site=$root.site
-if [[ ! -e $site/complete ]]; then
-    # numpy and Pillow are the system's, as on a Pi.
-    pip=(python3 -m pip install --quiet --no-compile --upgrade --target "$site")
-    pip+=(--python-version 3.13 --only-binary :all:)
-    "${pip[@]}" --no-deps numba llvmlite opencv-python-headless
-    "${pip[@]}" aiohttp click msgspec paho-mqtt pytest
-    touch "$site/complete"
-fi
+site=$(tests/rigs/site "$root")
 
 # shellcheck disable=SC2016  # the inner shell expands these
 unshare --mount bash -euc '

@@ -3,7 +3,7 @@
 import subprocess
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from urllib.request import urlopen
 
 import cv2
@@ -16,7 +16,7 @@ from facecue.capture.picamera import PiCamera, plan_streams
 from facecue.capture.settings import CameraSettings, PiPort
 from facecue.capture.source import open_source
 from facecue.service.doctor import examine
-from tests.capture.clips import photo
+from tests.capture.clips import next_frame, photo
 from tests.outputs.kit import eventually, free_port
 from tests.outputs.mosquitto import Mosquitto
 from tests.service.running import WATCH, every_output, resources, running
@@ -32,14 +32,6 @@ def show(picture):
 @pytest.fixture(autouse=True)
 def upright():
     show(PICTURE)
-
-
-def next_frame(source):
-    def attempt():
-        with suppress(CaptureError):
-            return source.read(1)
-
-    return eventually(attempt)
 
 
 def test_the_small_stream_is_searched_and_the_large_one_cropped():

@@ -31,7 +31,7 @@ def test_presence_clears_when_frames_stop_and_the_outage_is_logged_once(caplog):
     end = next(event for event in watching if event.type == "end")
     assert (end.reason, script.clock) == ("offline", pytest.approx(5, abs=0.05))
     assert (watching.status().online, watching.status().problem) == (False, "the cable is out")
-    assert next(watching).time == pytest.approx(20.2)
+    assert next(watching).time == pytest.approx(20 + 4 / 30)
     assert (watching.status().online, watching.status().problem) == (True, None)
     assert watching.status().fps == pytest.approx(30)
     assert caplog.text.count("the cable is out") == 1

@@ -24,7 +24,7 @@ def test_times_are_in_seconds_at_any_frame_rate(fps):
     (start,), (end,) = of_type(events, "start"), of_type(events, "end")
     assert (events[0], events[-1]) == (start, end)
     assert {event.id for event in events} == {start.id}
-    assert 1.15 - 1e-6 <= start.time <= 1.15 + 1 / fps
+    assert 1.12 - 1e-6 <= start.time <= 1.12 + 1 / fps
     assert (end.first_seen, end.last_seen) == pytest.approx((1, 4 - 1 / fps))
     assert end.time == pytest.approx(end.last_seen + 3)
     assert (start.count, end.count, end.reason) == (1, 0, "left")

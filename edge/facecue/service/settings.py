@@ -76,7 +76,7 @@ def _parse(path: Path) -> dict[str, Any]:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except PermissionError:
-        raise SettingsError("no permission to read it; try again with sudo") from None
+        raise SettingsError("no permission to read it; run this with `sudo -u facecue`") from None
     except OSError as error:
         raise SettingsError(f"cannot read it: {error.strerror}") from None
     if len(data) > MAX_BYTES:
@@ -189,9 +189,10 @@ def _nearest(value: Any, kind: inspect.Type) -> str:
         whole = round(number)
     except (TypeError, ValueError, OverflowError):
         return ""
+    bare = ", without quotes" if isinstance(value, str) else ""
     if isinstance(kind, inspect.LiteralType):  # `rotation` is the only choice.
-        return f"; try {round(whole % 360 / 90) % 4 * 90}"
+        return f"; try {round(whole % 360 / 90) % 4 * 90}{bare}"
     if isinstance(kind, inspect.IntType | inspect.FloatType) and kind.ge is not None and kind.le:
         number = whole if isinstance(kind, inspect.IntType) else number
-        return f"; try {min(max(number, kind.ge), kind.le):.10g}"
+        return f"; try {min(max(number, kind.ge), kind.le):.10g}{bare}"
     return ""

@@ -10,6 +10,7 @@ from facecue.visits.settings import VisitSettings
 from facecue.visits.track import Track
 
 MOTION_REFRESHES = 2  # Changes are looked for once in this many refresh periods.
+RECENT_SECONDS = 0.5  # A face that has been hidden for longer is looked for only that often too.
 JITTER = 0.25  # Of a frame period: how far timestamps may stray from an even beat.
 
 
@@ -33,16 +34,19 @@ class Gate:
         if settings.max_fps and not self._has_passed(1 / settings.max_fps, self._looked):
             return None
         motion_seconds = MOTION_REFRESHES * settings.refresh_seconds
-        if settings.motion_gate and not self._is_last_chance(
-            settings.refresh_seconds if tracks else motion_seconds, self._looked
-        ):
+        recent = [track for track in tracks if frame.clock - track.last_seen < RECENT_SECONDS]
+        if not settings.motion_gate or any(not track.confirmed for track in tracks):
+            patience = 0.0
+        else:
+            patience = settings.refresh_seconds if recent else motion_seconds
+        if not self._is_last_chance(patience, self._looked):
             return None
         self._looked = frame.clock
 
         # A face that has slipped from its track is most likely where the picture changed.
-        lost = any(track.missed and frame.clock - track.last_seen < 0.5 for track in tracks)
+        lost = any(track.missed and track.confirmed for track in recent)
         changes = []
-        if lost or not tracks or self._has_passed(motion_seconds, self._compared):
+        if lost or not recent or self._has_passed(motion_seconds, self._compared):
             self._compared = frame.clock
             changes = self._motion.regions(frame.grey)
         if not settings.motion_gate or self._has_passed(settings.sweep_seconds, self._swept):

@@ -10,7 +10,7 @@ Zones = Annotated[tuple[tuple[Fraction, Fraction, Fraction, Fraction], ...], Met
 
 
 class VisitSettings(Struct, frozen=True, kw_only=True):
-    confirm_seconds: Seconds = 0.15
+    confirm_seconds: Seconds = 0.12
     hold_seconds: Seconds = 3
     refresh_seconds: Annotated[float, Meta(ge=0, le=10)] = 0.1
     update_seconds: Seconds = 0

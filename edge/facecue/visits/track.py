@@ -56,11 +56,12 @@ class Track:
     Attributes:
         place: The latest detection, unsmoothed.
         missed: Whether the latest search failed to find the face.
+        confirmed: Whether its visit has started.
     """
 
     def __init__(self, face: Face, clock: float) -> None:
         self.first_seen = self.last_seen = clock
-        self.missed = False
+        self.missed = self.confirmed = False
         self.place = self._smooth = self._shown = Place.of(face)
         self._face = face
         self._velocity: complex | None = None

@@ -134,7 +134,7 @@ class Tracker:
         if visit.id is None:
             if visit.strong_seconds + SLACK_SECONDS < settings.confirm_seconds:
                 return []
-            visit.id = next(self._ids)
+            visit.id, visit.track.confirmed = next(self._ids), True
             return [self._event("start", visit, publish=True)]
         publish = self._clock - visit.published_at >= SHOT_SECONDS
         due = self._clock - visit.reported_at + SLACK_SECONDS >= settings.update_seconds
