@@ -52,7 +52,7 @@ class _Network(nn.Module):
         with torch.autocast("cpu", enabled=self.training and fast):
             for matrix, shape, stride, norm in self._layers():
                 x = functional.conv2d(x, matrix.view(shape).permute(0, 3, 1, 2), stride=stride)
-                x = norm(x).relu_()
+                x = norm(x.contiguous(memory_format=torch.channels_last)).relu_()
         return self.head(x.float().flatten(1)) * self.gains
 
     def _layers(self) -> Iterator[tuple[torch.Tensor, tuple[int, ...], int, nn.BatchNorm2d]]:

@@ -22,6 +22,7 @@ from facecue.detect.jit import inner, kernel
 from facecue.detect.pyramid import Pyramid, resample
 from facecue.detect.simd import (
     astype,
+    average,
     full,
     item,
     join,
@@ -102,6 +103,15 @@ def _gather(planes, offset, a, b, c, d):  # type: ignore[no-untyped-def]
     return join(first, join(load(planes, c + offset, LANES), load(planes, d + offset, LANES)))
 
 
+@inner
+def _test(planes, offsets, thresholds, test, a, b, c, d, bits):  # type: ignore[no-untyped-def]
+    """Shift a test's outcome into `bits` from the top: averaging with 255 or 0 does just that."""
+    one = _gather(planes, item(offsets, 2 * test), a, b, c, d)
+    other = _gather(planes, item(offsets, 2 * test + 1), a, b, c, d)
+    passed = one > saturating_add(other, view(full(LANES, item(thresholds, test)), np.uint8))
+    return average(bits, where(passed, full(_BATCH, np.uint8(255)), full(_BATCH, np.uint8(0))))
+
+
 @kernel
 def _run_stage(
     planes: np.ndarray,
@@ -124,12 +134,10 @@ def _run_stage(
         score = load(scores, n * LANES, _BATCH)
         for fern in range(first, end):
             leaf = full(_BATCH, np.uint8(0))
-            for depth in range(4):
-                test = 4 * fern + depth
-                one = _gather(planes, item(offsets, 2 * test), a, b, c, d)
-                other = _gather(planes, item(offsets, 2 * test + 1), a, b, c, d)
-                threshold = view(full(LANES, item(thresholds, test)), np.uint8)
-                leaf = where(one > saturating_add(other, threshold), leaf + (1 << depth), leaf)
+            leaf = _test(planes, offsets, thresholds, 4 * fern, a, b, c, d, leaf)
+            leaf = _test(planes, offsets, thresholds, 4 * fern + 1, a, b, c, d, leaf)
+            leaf = _test(planes, offsets, thresholds, 4 * fern + 2, a, b, c, d, leaf)
+            leaf = _test(planes, offsets, thresholds, 4 * fern + 3, a, b, c, d, leaf) >> 4
             score = score + astype(lookup(load(leaves, 16 * fern, 16), leaf), np.int16)
         store(scores, n * LANES, where(score > floor, score, full(_BATCH, np.int16(_REJECTED))))
         for block in range(n, min(n + 4, count)):
