@@ -77,7 +77,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(load, saved):
         ("[camera]\nflip_vertical = True", "line 2"),
         ("[detector]\nthreshold = 50", "a number from 0.01 to 1, not 50; try 1"),
         ("[detector]\nthreshold = nan", "not nan"),
-        ("[detector]\nmin_size = 40.4", "a whole number from 20 to 8192, not 40.4; try 40"),
+        ("[detector]\nmin_size = 40.4", "a whole number from 10 to 8192, not 40.4; try 40"),
         ("[detector]\nmax_size = 30", "[detector] `max_size` 30 is below `min_size` 40"),
         ("[detector]\nmin_size = 700", "no face could be found"),
         ("[visits]\nignore_zones = [0, 0, 1, 1]", "each a list of 4"),

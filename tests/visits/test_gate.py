@@ -53,7 +53,7 @@ def test_visits_start_within_half_a_second_and_boxes_are_a_tenth_old_at_most(fps
 
 @pytest.mark.parametrize(("gain", "noise"), [(1, 0), (1, 8), (0.3, 4), (0.1, 2)])
 def test_noise_is_not_searched_and_a_new_face_is_in_any_light(gain, noise):
-    random, motion = np.random.default_rng(0), Motion()
+    random, motion = np.random.default_rng(0), Motion(40)
 
     def regions(image):
         grey = gain * image[..., 0] + random.normal(0, noise, image.shape[:2])
@@ -68,7 +68,7 @@ def test_noise_is_not_searched_and_a_new_face_is_in_any_light(gain, noise):
 
 
 def test_a_change_of_the_whole_picture_is_searched_whole():
-    motion = Motion()
+    motion = Motion(40)
     motion.regions(room()[..., 0])
     (region,) = motion.regions(room()[..., 0] + 60)
     assert region.width * region.height == VGA
@@ -84,10 +84,28 @@ def test_the_sweep_finds_a_face_that_came_with_no_visible_change():
 
 
 def test_most_frames_of_an_unchanged_scene_are_never_even_converted():
-    gate, frames = Gate(VisitSettings()), [frame(n / 30) for n in range(300)]
+    gate, frames = Gate(VisitSettings(), 40), [frame(n / 30) for n in range(300)]
     plans = [gate.plan(each, []) for each in frames]
     assert sum("grey" in vars(each) for each in frames) == 50
-    assert sum(map(bool, plans)) == 5
+    assert sum(bool(plan and plan.regions) for plan in plans) == 5
+
+
+def test_a_motionless_face_is_reported_without_a_search_until_it_moves():
+    detector, still, moved = SquareDetector(), scene((300, 200, 60)), scene((306, 200, 60))
+    watching = watcher(Script(lambda t: still if t < 1.45 else moved, 2), detector)
+    next(watching)
+    searched = detector.searched
+    assert next(event for event in watching if event.time > 1.3).face.x == 300
+    assert detector.searched == searched
+    assert list(watching)[-1].face.x == pytest.approx(306, abs=3)
+
+
+@pytest.mark.parametrize("fps", [10, 15, 25, 30, 60])
+def test_a_second_visit_starts_within_half_a_second_too(fps):
+    one, two = scene((50, 50, 80)), scene((50, 50, 80), (400, 300, 45))
+    for arrival in np.arange(0.51, 0.9, 0.05):
+        events = watcher(Script(lambda t, at=arrival: two if t >= at else one, 1.6, fps))
+        assert of_type(events, "start")[1].time - arrival <= 0.5
 
 
 @pytest.mark.parametrize("gated", [True, False])
@@ -99,8 +117,7 @@ def test_the_rate_cap_holds(gated):
 
 @pytest.mark.parametrize("size", [(1, 1), (7, 3), (640, 2), (33, 47), (333, 250)])
 def test_pictures_of_any_size_are_compared(size):
-    motion, grey = Motion(), cv2.resize(room()[..., 0], size)
+    motion, grey = Motion(40), cv2.resize(room()[..., 0], size)
     motion.regions(grey)
     assert motion.regions(grey) == []
-    (region,) = motion.regions(grey + 100)
-    assert (region.width, region.height) == size
+    assert [(r.width, r.height) for r in motion.regions(grey + 100)] == [size] * (size[0] > 7)

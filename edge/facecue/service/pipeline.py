@@ -8,8 +8,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from facecue.capture.errors import CaptureError
 from facecue.capture.frame import Frame
 from facecue.capture.source import Source, open_source
@@ -75,8 +73,7 @@ def warm_detector(settings: DetectorSettings) -> "Detector":
         threshold=WEAK_SHARE * settings.threshold,
         threads=settings.threads,
     )
-    side = min(2 * settings.min_size, 1024)
-    detector.detect(np.zeros((side, side), np.uint8))
+    detector.warm_up()
     return detector
 
 
@@ -95,7 +92,7 @@ class Watcher:
         self.latest_frame: LatestFrame | None = None
         self._settings = settings
         self._detector = detector
-        self._gate = Gate(settings.visits)
+        self._gate = self._new_gate()
         self._tracker = Tracker(settings.visits, settings.detector.threshold)
         self._waiting: deque[Event] = deque()
         self._paused = self._was_paused = self.stopping = self._online = self.finished = False
@@ -104,7 +101,6 @@ class Watcher:
         self._frames = 0
         self._latency = 0.0
         self._captures: deque[float] = deque(maxlen=RATE_FRAMES)
-        self._fps = 0.0
 
     def __iter__(self) -> Self:
         return self
@@ -149,11 +145,13 @@ class Watcher:
         return self._tracker.end_all("stopped")
 
     def status(self) -> Status:
+        captures = self._captures.copy()
+        span = captures[-1] - captures[0] if self._online and captures else 0
         return Status(
             online=self._online,
             paused=self._paused,
             problem=self._problem,
-            fps=self._fps if self._online else 0.0,
+            fps=(len(captures) - 1) / span if span else 0.0,
             latency_ms=1000 * self._latency,
             frames=self._frames,
             dropped_frames=self.source.dropped_frames,
@@ -168,7 +166,7 @@ class Watcher:
             log.info("paused" if paused else "resumed")
             self._was_paused = paused
             events = self._tracker.end_all("paused")
-            self._gate = Gate(self._settings.visits)
+            self._gate = self._new_gate()
         try:
             frame = self.source.read(POLL_SECONDS)
         except EOFError:
@@ -184,31 +182,30 @@ class Watcher:
             return events
         if frame is not None:
             if not self._online:
-                self._gate = Gate(self._settings.visits)
+                self._gate = self._new_gate()
                 self._captures.clear()
-            self._count(frame)
+            self._frames += 1
+            self._captures.append(frame.clock)
             if not paused:
                 events += self._search(frame)
             self._report(TOO_DARK if self._gate.too_dark else None, online=True)
         return events
 
+    def _new_gate(self) -> Gate:
+        """A gate that knows nothing, and so searches all of its first frame."""
+        return Gate(self._settings.visits, self._settings.detector.min_size)
+
     def _search(self, frame: Frame) -> list[Event]:
         events = []
         began = frame.clock if self.source.live else self._clock()
-        regions = self._gate.plan(frame, self._tracker.tracks)
-        if regions is not None:
+        if search := self._gate.plan(frame, self._tracker.tracks):
+            regions = search.regions
             faces = self._detector.detect(frame.grey, regions=regions) if regions else []
-            events = self._tracker.update(frame, faces)
+            events = self._tracker.update(frame, faces + search.unchanged)
             self._latency += (self._clock() - began - self._latency) / 4
         if self.latest_frame is not None:
             self.latest_frame.offer(frame.grey, self._tracker.faces)
         return events
-
-    def _count(self, frame: Frame) -> None:
-        self._frames += 1
-        self._captures.append(frame.clock)
-        if (span := frame.clock - self._captures[0]) > 0:
-            self._fps = (len(self._captures) - 1) / span
 
     def _report(self, problem: str | None, online: bool) -> None:
         """Log a change of state. Each cause is logged once an outage, however often it recurs."""

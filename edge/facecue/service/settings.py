@@ -18,7 +18,7 @@ MAX_BYTES = 64 * 1024
 MAX_LINE_LENGTH = 3000  # The parser's time grows with the square of a dotted key's length.
 SECRET_KEYS = {"source", "password", "token"}
 
-FaceSize = Annotated[int, Meta(ge=20, le=8192)]
+FaceSize = Annotated[int, Meta(ge=10, le=8192)]
 
 
 class SettingsError(ValueError):

@@ -73,20 +73,11 @@ class Event:
 
     def as_dict(self) -> dict[str, Any]:
         """The event's JSON form. It holds no picture."""
-        face = self.face
         return {
             "type": self.type,
             "id": self.id,
             "time": round(self.time, 3),
-            "face": {
-                "x": face.x,
-                "y": face.y,
-                "width": face.width,
-                "height": face.height,
-                "score": round(face.score, 3),
-                "landmarks": face.landmarks
-                and [[round(x, 1), round(y, 1)] for x, y in face.landmarks],
-            },
+            "face": self.face.as_dict(),
             "centre": [round(fraction, 4) for fraction in self.centre],
             "facing": self.facing,
             "image_width": self.image_width,

@@ -2,24 +2,35 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from facecue.capture.frame import Frame
-from facecue.detect.face import Region
+from facecue.detect.face import Face, Region
 from facecue.visits.motion import Motion
 from facecue.visits.settings import VisitSettings
 from facecue.visits.track import Track
 
-MOTION_REFRESHES = 2  # Changes are looked for once in this many refresh periods.
+# Changes are looked for once in so many refresh periods. With the time that it takes to confirm
+# a face, both start a visit within half a second.
+EMPTY_REFRESHES = 2
+OCCUPIED_REFRESHES = 3
 RECENT_SECONDS = 0.5  # A face that has been hidden for longer is looked for only that often too.
 JITTER = 0.25  # Of a frame period: how far timestamps may stray from an even beat.
+
+
+class Search(NamedTuple):
+    """Where to search, and the known faces that look as they did and need no search."""
+
+    regions: list[Region]
+    unchanged: list[Face]
 
 
 class Gate:
     """Plans each frame's search. A frame that it passes over is never even converted to grey."""
 
-    def __init__(self, settings: VisitSettings) -> None:
+    def __init__(self, settings: VisitSettings, min_size: float) -> None:
         self._settings = settings
-        self._motion = Motion()
+        self._motion = Motion(min_size)
         self._clock = self._looked = self._compared = self._swept = -math.inf
         self._period = 0.0
 
@@ -27,46 +38,46 @@ class Gate:
     def too_dark(self) -> bool:
         return self._motion.too_dark
 
-    def plan(self, frame: Frame, tracks: Sequence[Track]) -> list[Region] | None:
-        """The regions to search, which cover every track; None to pass this frame over."""
-        settings = self._settings
-        self._period, self._clock = min(frame.clock - self._clock, 1), frame.clock
-        if settings.max_fps and not self._has_passed(1 / settings.max_fps, self._looked):
+    def plan(self, frame: Frame, tracks: Sequence[Track]) -> Search | None:
+        """A search that accounts for every track; None to pass this frame over."""
+        settings, clock = self._settings, frame.clock
+        self._period, self._clock = min(clock - self._clock, 1), clock
+        recent = [track for track in tracks if clock - track.last_seen < RECENT_SECONDS]
+        if not self._is_due(recent):
             return None
-        motion_seconds = MOTION_REFRESHES * settings.refresh_seconds
-        recent = [track for track in tracks if frame.clock - track.last_seen < RECENT_SECONDS]
-        if not settings.motion_gate or any(not track.confirmed for track in tracks):
-            patience = 0.0
-        else:
-            patience = settings.refresh_seconds if recent else motion_seconds
-        if not self._is_last_chance(patience, self._looked):
-            return None
-        self._looked = frame.clock
+        self._looked, grey = clock, frame.grey
 
-        # A face that has slipped from its track is most likely where the picture changed.
-        lost = any(track.missed and track.confirmed for track in recent)
-        changes = []
-        if lost or not recent or self._has_passed(motion_seconds, self._compared):
-            self._compared = frame.clock
-            changes = self._motion.regions(frame.grey)
         if not settings.motion_gate or self._has_passed(settings.sweep_seconds, self._swept):
-            self._swept = frame.clock
-            height, width = frame.grey.shape
-            return [Region(0, 0, width, height)]
-        around = (track.region(frame.clock) for track in tracks)
-        return changes + [a for a in around if not any(_holds(c, a) for c in changes)]
+            self._swept = self._compared = clock
+            self._motion.reset(grey)
+            return Search([Region(0, 0, grey.shape[1], grey.shape[0])], [])
+
+        search = Search([], [])
+        for track in tracks:
+            if track.confirmed and not track.missed and track.likeness.holds(grey):
+                search.unchanged.append(track.likeness.face)
+            else:
+                search.regions.append(track.region(clock))
+        # A face that has slipped from its track is most likely where the picture changed.
+        slipped = any(track.missed and track.confirmed for track in recent)
+        occupied_seconds = OCCUPIED_REFRESHES * settings.refresh_seconds
+        if slipped or not recent or self._has_passed(occupied_seconds, self._compared):
+            self._compared = clock
+            search.regions.extend(self._motion.regions(grey))
+        return search
+
+    def _is_due(self, recent: list[Track]) -> bool:
+        settings = self._settings
+        if settings.max_fps and not self._has_passed(1 / settings.max_fps, self._looked):
+            return False
+        if not settings.motion_gate:
+            return True
+        for track in recent:
+            if not track.confirmed and self._has_passed(settings.confirm_seconds / 2, self._looked):
+                return True
+        # Otherwise look only if the next frame would come too late.
+        wait = self._clock + (1 - JITTER) * self._period - self._looked
+        return wait > settings.refresh_seconds * (1 if recent else EMPTY_REFRESHES)
 
     def _has_passed(self, seconds: float, since: float) -> bool:
         return self._clock - since >= seconds - JITTER * min(self._period, seconds)
-
-    def _is_last_chance(self, seconds: float, since: float) -> bool:
-        """Whether the next frame will come too late."""
-        return self._clock + (1 - JITTER) * self._period - since > seconds
-
-
-def _holds(outer: Region, inner: Region) -> bool:
-    return (
-        outer.x <= inner.x <= outer.x + outer.width - inner.width
-        and outer.y <= inner.y <= outer.y + outer.height - inner.height
-        and (outer.max_size or math.inf) >= (inner.max_size or math.inf)
-    )

@@ -1,26 +1,28 @@
-"""Where the picture has changed, judged on a thumbnail for a few microseconds' work."""
+"""Where the picture has changed, judged on thumbnails for a few microseconds' work."""
 
 import cv2
 import numpy as np
 
-from facecue.detect.face import Region
+from facecue.detect.face import Face, Region
 
-CELL = 8  # A thumbnail pixel stands for this many pixels each way,
-BLOCK = 2  # and a block for this many cells.
-CHANGED_SHARE = 100  # Of 255: two cells of a block's four. One alone is noise.
-CONTRAST = 0.07  # A change that counts, as a share of the mean brightness,
-NOISE_FACTOR = 4  # plus this many times the median change,
-MOST_NOISE = 0.13  # which is capped at this share: half the picture may really be moving.
-LARGEST_FACE = 2.0  # A face that has just appeared is at most this many times the change's size.
+CELL = 8  # A thumbnail's pixel stands for this many pixels each way.
+CONTRAST = 0.07  # A cell has changed if it differs by this share of its brightness,
+NOISE_FACTOR = 2  # plus this many times the picture's mean change,
+MOST_NOISE = 4  # which counts up to this many grey levels: everything may really be moving.
+# A face that appears changes much of a face-sized window. Noise and swaying outlines do not.
+DENSITY = 0.4
+LARGEST_FACE = 2.0  # It is at most this many times the size of the change.
 MOST_REGIONS = 8  # Past this, one search of all that they span is cheaper.
+LIKENESS_SIZE = 16
+LIKENESS_TOLERANCE = 0.25  # Of the face's contrast: a shift of about 3% of its size.
 DARK_RANGE = 10
 DARK_LEVEL = 48
 
 
 def thumbnail(grey: np.ndarray) -> np.ndarray:
     """Each cell's mean, from a quarter of its pixels. Both steps are OpenCV's fastest kind."""
-    height, width = (max(1, round(side / (CELL * BLOCK))) * BLOCK for side in grey.shape)
-    return _halved(cv2.resize(grey, (2 * width, 2 * height)))
+    height, width = max(1, grey.shape[0] // CELL), max(1, grey.shape[1] // CELL)
+    return cv2.resize(cv2.resize(grey, (2 * width, 2 * height)), (width, height))
 
 
 def is_too_dark(cells: np.ndarray, was_dark: bool = False) -> bool:
@@ -29,54 +31,71 @@ def is_too_dark(cells: np.ndarray, was_dark: bool = False) -> bool:
     return brightest < DARK_LEVEL and brightest - darkest < DARK_RANGE * (1.5 if was_dark else 1)
 
 
-class Motion:
-    """Compares each frame that it is shown with what it last reported."""
+class Likeness:
+    """A face as it looked when it was detected. While that holds, so does the detection."""
 
-    def __init__(self) -> None:
+    def __init__(self, grey: np.ndarray, face: Face) -> None:
+        self.face = face
+        self._shape = grey.shape
+        self._patch = self._cut(grey)
+        contrast = float(cv2.meanStdDev(self._patch)[1][0, 0])
+        self._tolerance = LIKENESS_TOLERANCE * contrast * LIKENESS_SIZE
+
+    def holds(self, grey: np.ndarray) -> bool:
+        same_size = grey.shape == self._shape
+        return same_size and cv2.norm(self._cut(grey), self._patch) < self._tolerance
+
+    def _cut(self, grey: np.ndarray) -> np.ndarray:
+        face = self.face
+        box = grey[face.y : face.y + face.height, face.x : face.x + face.width]
+        return cv2.resize(box, (LIKENESS_SIZE, LIKENESS_SIZE))
+
+
+class Motion:
+    """Compares each part of a frame with how it looked when it was last reported.
+
+    Args:
+        min_size: The smallest face that must be noticed, in pixels.
+    """
+
+    def __init__(self, min_size: float) -> None:
         self.too_dark = False
+        self._window = 3 if min_size < 4 * CELL else 5
         self._reference = np.zeros((0, 0), np.uint8)
+
+    def reset(self, grey: np.ndarray) -> None:
+        """Note that all of this image is being searched."""
+        self._reference = thumbnail(grey)
+        self.too_dark = is_too_dark(self._reference, self.too_dark)
 
     def regions(self, grey: np.ndarray) -> list[Region]:
         """The parts of the image in which a face may have appeared."""
-        cells = thumbnail(grey)
-        self.too_dark = is_too_dark(cells, self.too_dark)
-        height, width = grey.shape
+        cells, (height, width) = thumbnail(grey), grey.shape
         if cells.shape != self._reference.shape:
-            self._reference = cells
+            self.reset(grey)
             return [Region(0, 0, width, height)]
+        self.too_dark = is_too_dark(cells, self.too_dark)
 
         change = cv2.absdiff(cells, self._reference)
-        brightness = cv2.mean(cells)[0]
-        least = max(1, CONTRAST * brightness)
-        if cv2.norm(change, cv2.NORM_INF) <= least:
+        noise = min(NOISE_FACTOR * cv2.mean(change)[0], MOST_NOISE)
+        limit = cv2.convertScaleAbs(cells, alpha=CONTRAST, beta=max(1, noise))
+        changed = (change > limit).view(np.uint8)
+        if cv2.countNonZero(changed) < DENSITY * self._window**2 / 4:  # As in a corner.
             return []
-        median = np.searchsorted(np.bincount(change.ravel()).cumsum(), change.size / 2)
-        limit = least + min(NOISE_FACTOR * int(median), max(2, MOST_NOISE * brightness))
-        changed = cv2.threshold(change, limit, 255, cv2.THRESH_BINARY)[1]
-        # Other cells keep their old value, so that a slow change adds up until it counts.
-        cv2.copyTo(cells, changed, self._reference)
+        counts = cv2.boxFilter(changed, -1, (self._window, self._window), normalize=False)
+        dense = (counts >= DENSITY * self._window**2).view(np.uint8)
+        outlines = cv2.findContours(dense, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        if len(outlines) > MOST_REGIONS:
+            outlines = [dense]
 
-        blocks = cv2.threshold(_halved(changed), CHANGED_SHARE, 255, cv2.THRESH_BINARY)[1]
-        if not cv2.countNonZero(blocks):
-            return []
-        # Growing by a block joins the pieces of one face, and takes in a centre just outside.
-        blocks = cv2.dilate(blocks, None)
-        outlines = cv2.findContours(blocks, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        boxes = [cv2.boundingRect(outline) for outline in outlines]
-        if len(boxes) > MOST_REGIONS:
-            boxes = [cv2.boundingRect(blocks)]
-        across, down = width / blocks.shape[1], height / blocks.shape[0]
-        return [
-            Region(
-                round(x * across),
-                round(y * down),
-                round(w * across),
-                round(h * down),
-                max_size=LARGEST_FACE * max(w * across, h * down),
-            )
-            for x, y, w, h in boxes
-        ]
-
-
-def _halved(image: np.ndarray) -> np.ndarray:
-    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        regions, margin = [], self._window // 2
+        across, down = width / cells.shape[1], height / cells.shape[0]
+        for x, y, columns, rows in map(cv2.boundingRect, outlines):
+            left, right = max(x - margin, 0), min(x + columns + margin, cells.shape[1])
+            top, bottom = max(y - margin, 0), min(y + rows + margin, cells.shape[0])
+            # Other cells keep their old value, so that a slow change adds up until it counts.
+            self._reference[top:bottom, left:right] = cells[top:bottom, left:right]
+            extent = round((right - left) * across), round((bottom - top) * down)
+            corner = round(left * across), round(top * down)
+            regions.append(Region(*corner, *extent, max_size=LARGEST_FACE * max(extent)))
+        return regions

@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from facecue.capture.frame import Frame
 from facecue.detect.face import Face, Region
+from facecue.visits.motion import Likeness
 
 # Distances are in face sizes.
 FIRST_REACH = 0.8  # How far to look for a face whose speed is not yet known.
@@ -55,20 +57,23 @@ class Track:
 
     Attributes:
         place: The latest detection, unsmoothed.
+        likeness: That detection, and how the face looked.
         missed: Whether the latest search failed to find the face.
         confirmed: Whether its visit has started.
     """
 
-    def __init__(self, face: Face, clock: float) -> None:
-        self.first_seen = self.last_seen = clock
+    def __init__(self, face: Face, frame: Frame) -> None:
+        self.first_seen = self.last_seen = frame.clock
         self.missed = self.confirmed = False
         self.place = self._smooth = self._shown = Place.of(face)
-        self._face = face
+        self.likeness = Likeness(frame.grey, face)
         self._velocity: complex | None = None
 
-    def follow(self, face: Face, clock: float) -> None:
-        """Take a new detection of this face."""
-        place, elapsed = Place.of(face), max(clock - self.last_seen, 1e-3)
+    def follow(self, face: Face, frame: Frame) -> None:
+        """Take a new detection of this face, or the last one again if it looks unchanged."""
+        if face is not self.likeness.face:
+            self.likeness = Likeness(frame.grey, face)
+        place, elapsed = Place.of(face), max(frame.clock - self.last_seen, 1e-3)
         velocity = (place.centre - self.place.centre) / elapsed
         if elapsed > COAST_SECONDS:
             self._velocity = None
@@ -82,7 +87,7 @@ class Track:
         # Out of the dead band, a drifting box is pulled back in and a moving one goes all the way.
         if (step := self._shown.step_to(self._smooth)) > DEAD_BAND:
             self._shown = self._shown.toward(self._smooth, min(1, step / (2 * DEAD_BAND)))
-        self.place, self._face, self.last_seen, self.missed = place, face, clock, False
+        self.place, self.last_seen, self.missed = place, frame.clock, False
 
     def face(self, height: int, width: int) -> Face:
         """The steady box, inside an image of this size, with the latest score and landmarks."""
@@ -91,7 +96,7 @@ class Track:
         x = min(max(round(corner.real), 0), width - 1)
         y = min(max(round(corner.imag), 0), height - 1)
         box = x, y, min(round(extent.real), width - x), min(round(extent.imag), height - y)
-        return Face(*box, self._face.score, self._face.landmarks)
+        return Face(*box, self.likeness.face.score, self.likeness.face.landmarks)
 
     def region(self, clock: float) -> Region:
         """Where to search for this face now."""

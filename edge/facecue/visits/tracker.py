@@ -17,6 +17,7 @@ from facecue.visits.track import Place, Track
 UNCONFIRMED_HOLD_SECONDS = 0.35
 WEAK_HOLD_SECONDS = 30  # Weak detections alone keep a visit open for this long.
 SHOT_SECONDS = 1.0  # Better pictures are published no more often than this.
+RERATE_SECONDS = 0.5  # A face that has not moved may still have come into focus.
 SLACK_SECONDS = 1e-6
 
 
@@ -30,6 +31,8 @@ class _Visit:
     id: str | None = None
     facing: bool | None = None
     shot: Shot | None = None
+    rated: Face | None = None
+    rated_at: float = -math.inf
     published: Shot | None = None
     published_at: float = -math.inf
     reported_at: float = -math.inf
@@ -62,11 +65,11 @@ class Tracker:
         return [v.track.face(*self._shape) for v in self._visits if v.id and not v.track.missed]
 
     def update(self, frame: Frame, faces: Iterable[Face]) -> list[Event]:
-        """Take the faces of a frame in which every track was searched for, best first."""
+        """Take the faces of a frame in which every track was looked for, best first."""
         events = self.end_all("left") if frame.grey.shape != self._shape else []
         self._previous_clock = self._clock
         self._clock, self._time, self._shape = frame.clock, frame.time, frame.grey.shape
-        seen = list(self._match([face for face in faces if not self._ignored(face)]))
+        seen = list(self._match(frame, [face for face in faces if not self._ignored(face)]))
         for visit in [visit for visit in self._visits if self._has_left(visit)]:
             events += self._end(visit, "left")
         for visit, face in seen:
@@ -82,7 +85,7 @@ class Tracker:
         centre, (height, width) = Place.of(face).centre, self._shape
         return self._settings.ignores(centre.real / width, centre.imag / height)
 
-    def _match(self, faces: list[Face]) -> Iterator[tuple[_Visit, Face]]:
+    def _match(self, frame: Frame, faces: list[Face]) -> Iterator[tuple[_Visit, Face]]:
         """Give each face to its likeliest track, surest pairs first, or to a new one."""
         places = [Place.of(face) for face in faces]
         pairs = []
@@ -99,11 +102,11 @@ class Tracker:
         for _, number, index in sorted(pairs):
             if (visit := self._visits[number]).track.missed and index in free:
                 self._weigh(visit, faces[index])
-                visit.track.follow(faces[index], self._clock)
+                visit.track.follow(faces[index], frame)
                 yield visit, free.pop(index)
         for index, face in free.items():
             if face.score >= self._threshold and not self._repeats(places[index]):
-                self._visits.append(visit := _Visit(Track(face, self._clock), self._clock))
+                self._visits.append(visit := _Visit(Track(face, frame), self._clock))
                 yield visit, face
 
     def _weigh(self, visit: _Visit, face: Face) -> None:
@@ -128,9 +131,11 @@ class Tracker:
         return visit.track.missed and unseen + SLACK_SECONDS >= self._settings.hold_seconds
 
     def _report(self, visit: _Visit, face: Face, frame: Frame) -> list[Event]:
-        settings, turned = self._settings, turn(face)
-        visit.facing = is_facing(turned, visit.facing)
-        visit.shot = better_shot(frame, face, turned, visit.shot, settings.shot_padding)
+        settings = self._settings
+        if face is not visit.rated or self._clock - visit.rated_at >= RERATE_SECONDS:
+            visit.rated, visit.rated_at, turned = face, self._clock, turn(face)
+            visit.facing = is_facing(turned, visit.facing)
+            visit.shot = better_shot(frame, face, turned, visit.shot, settings.shot_padding)
         if visit.id is None:
             if visit.strong_seconds + SLACK_SECONDS < settings.confirm_seconds:
                 return []
