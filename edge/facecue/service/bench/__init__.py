@@ -1,0 +1,1 @@
+"""Times the detector on this device, and describes the device."""
