@@ -20,7 +20,7 @@ from facecue_train.scenes import is_background, vary
 from facecue_train.views import Jitter, render
 
 # A face's nearest window is at most half a stride and half a level away.
-_JITTER = Jitter(shift=1 / FACE, log_scale=math.log(LEVEL_RATIO) / 2, harshness=0.8)
+_JITTER = Jitter(shift=1 / FACE, log_scale=math.log(LEVEL_RATIO) / 2, harshness=0.65)
 _SAMPLES_A_JOB = 4000
 _WINDOWS_A_SCENE = 30
 
@@ -109,10 +109,7 @@ def add_stage(
         raise TrainingError("the scenes hold no background that the cascade mistakes; add scenes")
 
     start = len(cascade.leaves)
-    # The first ferns see the most windows, so they repay the most search.
-    ferns = boost(
-        samples, is_face, scores, end - start, recipe.fern_tries, 2 if end <= 96 else 1, rng
-    )
+    ferns = boost(samples, is_face, scores, end - start, recipe.fern_tries, rng)
     tables = [np.concatenate(pair) for pair in zip(astuple(cascade), ferns, strict=False)]
     ends, floors = (cascade.stage_ends, cascade.stage_floors) if start else ([], [])
     grown = Cascade(*tables, np.array([*ends, end], np.int32), np.array([*floors, 0], np.int32))

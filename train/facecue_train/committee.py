@@ -13,7 +13,8 @@ from facecue_train.errors import TrainingError
 from facecue_train.parallel import each
 
 CLUSTER_COUNTS = range(2, 9)
-_WIDTH = 4.0  # 1 / gamma, in units of a cluster's mean squared distance from its centre.
+_TRIMMED = 0.15
+_WIDTH = 12.0  # 1 / gamma, in units of a cluster's mean squared distance from its centre.
 _OUTLIERS = 0.05  # At most this share of a cluster lies outside its sphere.
 _MOST_FACES = 1500  # A member's cost grows with its faces, and its boundary soon stops moving.
 
@@ -99,6 +100,10 @@ def fit_committee(
     faces: np.ndarray, held_out: np.ndarray, acceptance: float, seed: int
 ) -> list[Svdd]:
     """Fit to shuffled patterns of faces; `held_out` ones set the radii and the order."""
+    # The faces that look least like faces lie among the non-faces. Left in, they would get a
+    # member of their own, which would accept nearly everything; the enlargement reaches them.
+    oddness = np.linalg.norm(faces - np.median(faces, axis=0), axis=1)
+    faces = faces[oddness <= np.quantile(oddness, 1 - _TRIMMED)]
     labels = partition(faces, CLUSTER_COUNTS, seed)
     members = list(each(_fit_member, [(faces[labels == label],) for label in np.unique(labels)]))
     return by_acceptance(enlarge(members, held_out, acceptance), held_out)

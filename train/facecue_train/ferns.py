@@ -106,7 +106,6 @@ def boost(
     scores: np.ndarray,
     count: int,
     tries: int,
-    passes: int,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Fit `count` more ferns to shuffled samples; return their features, thresholds and leaves.
@@ -114,7 +113,6 @@ def boost(
     Args:
         scores: What the ferns so far give each sample.
         tries: The pairs of features to try for each test.
-        passes: How often each fern's tests are chosen, each given the other three.
     """
     weights = np.where(is_face, _FACE_WEIGHT / is_face.mean(), 1 / (1 - is_face.mean())) / 2
     weights, odds = weights.astype(np.float32), (scores / UNIT).astype(np.float32)
@@ -137,7 +135,7 @@ def boost(
     leaves, landings = np.zeros((count, 16), np.float32), []
     for fern in range(count):
         slopes = derivatives()
-        for depth in [0, 1, 2, 3] * passes:
+        for depth in [0, 1, 2, 3] * 2:  # The second time, each test knows the other three.
             others = leaf_numbers(samples, features[fern], thresholds[fern]) & (15 - (1 << depth))
             held = features[fern, depth].astype(int)
             jobs = [

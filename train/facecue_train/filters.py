@@ -87,7 +87,10 @@ def _loss(outputs: torch.Tensor, geometry: torch.Tensor) -> tuple[torch.Tensor, 
         predicted, geometry.nan_to_num(), reduction="none", beta=0.02
     )
     misplaced = (errors * ~geometry.isnan() * _GEOMETRY_WEIGHTS).sum()
-    return (wrong + 0.1 * astray + misplaced) / len(outputs), odds[_FACES:].detach()
+    scatter = vectors[:_FACES, len(centres) :].square().sum()
+    return (wrong + 0.1 * astray + 0.02 * scatter + misplaced) / len(outputs), odds[
+        _FACES:
+    ].detach()
 
 
 def _round(
@@ -122,7 +125,7 @@ def learn_descriptor(
     others = [*network.norms.parameters(), *network.head.parameters()]
     optimisers = (
         torch.optim.Muon(network.filters, lr=recipe.rate, weight_decay=recipe.decay, ns_steps=3),
-        torch.optim.AdamW(others, lr=3e-3, weight_decay=0.01),
+        torch.optim.AdamW(others, lr=6e-3, weight_decay=0.01),
     )
     rounds = max(1, recipe.samples // (_BATCHES_A_ROUND * (_FACES + _NON_FACES)))
     steps = rounds * _BATCHES_A_ROUND

@@ -19,7 +19,7 @@ class LookRecipe:
     layers: tuple[tuple[int, int, int], ...] = ()  # Reach, stride, outputs; none for pixels.
     length: int = 0
     samples: int = 0
-    rate: float = 0.025
+    rate: float = 0.02
     decay: float = 0.03
 
     @property
@@ -36,8 +36,8 @@ class LookRecipe:
 GLANCE = LookRecipe(
     side=24,
     face_side=16,
-    jitter=Jitter(0.26, 0.36, bell=True),
-    acceptance=0.975,
+    jitter=Jitter(0.23, 0.32, bell=True, harshness=0.75),
+    acceptance=0.965,
     false_candidates=500_000,
     layers=((4, 2, 16), (3, 2, 16), (3, 1, 32), (3, 1, 64)),
     length=16,
@@ -46,12 +46,12 @@ GLANCE = LookRecipe(
 STUDY = LookRecipe(
     side=36,
     face_side=24,
-    jitter=Jitter(0.15, 0.2, bell=True),
+    jitter=Jitter(0.14, 0.19, bell=True, harshness=0.8),
     acceptance=0.985,
     false_candidates=500_000,
-    layers=((4, 2, 16), (3, 2, 32), (3, 1, 32), (3, 1, 48), (3, 1, 64), (2, 1, 128)),
+    layers=((4, 2, 16), (3, 2, 32), (3, 1, 32), (3, 1, 64), (3, 1, 64), (2, 1, 128)),
     length=32,
-    samples=30_000_000,
+    samples=32_000_000,
 )
 PIXELS = LookRecipe(
     side=20,
@@ -71,11 +71,11 @@ class Recipe:
     mixture_faces: int
     mixture_non_faces: int
     false_per_scene: float  # At a score of 0.5, on held-out scenes.
-    stage_ends: tuple[int, ...] = (8, 16, 24, 32, 48, 64, 96, 128, 160, 192, 256, 320, 384)
-    first_survival: float = 0.45
-    last_survival: float = 0.0035
-    cascade_samples: int = 300_000  # For each stage.
-    fern_tries: int = 2400
+    stage_ends: tuple[int, ...] = (8, 16, 24, 32, 48, 64, 96, 128, 160, 208, 256)
+    first_survival: float = 0.2
+    last_survival: float = 0.003
+    cascade_samples: int = 500_000  # For each stage.
+    fern_tries: int = 6000
     committee_faces: int = 10_000
     experts: int = 5
     split: Literal["random", "k-means"] = "random"
@@ -111,6 +111,6 @@ class Recipe:
 
 
 RECIPES = {
-    "learned": Recipe((GLANCE, STUDY), 60, 8000, 7000, false_per_scene=0.02),
+    "learned": Recipe((GLANCE, STUDY), 30, 8000, 7000, false_per_scene=0.02),
     "pixels": Recipe((PIXELS,), 250, 3200, 3500, false_per_scene=0.04),
 }

@@ -46,7 +46,9 @@ def render(
     spread = rng.triangular(-1, 0, 1, (n, 3)) if jitter.bell else rng.uniform(-1, 1, (n, 3))
     shift, scale = spread[:, :2] * jitter.shift, np.exp(spread[:, 2] * jitter.log_scale)
     angle = np.radians(rng.normal(0, np.where(rng.random(n) < 0.2 * jitter.harshness, 20, 6)))
-    stretch, mirror = np.exp(rng.normal(0, 0.04, n)), rng.choice([-1, 1], n)
+    # Some cameras, and callers of `classify`, squash a face.
+    stretch = np.exp(rng.normal(0, np.where(rng.random(n) < 0.15 * jitter.harshness, 0.11, 0.035)))
+    mirror = rng.choice([-1, 1], n)
     cos, sin = np.cos(angle), np.sin(angle)
     # From the face's frame to the view's, both in units of their own size.
     forward = np.array(
