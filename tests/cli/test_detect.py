@@ -40,7 +40,12 @@ def test_json_has_one_line_an_image(photos):
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [([], ": 1 face\n"), (["--model", "classic"], ": 1 face\n"), (["--min-size", 200], "no faces"), (["--threshold", 1], "no faces")],
+    [
+        ([], ": 1 face\n"),
+        (["--model", "classic"], ": 1 face\n"),
+        (["--min-size", 200], "no faces"),
+        (["--threshold", 1], "no faces"),
+    ],
 )
 def test_options(photos, options, words):
     result = run("detect", photos / "astronaut.jpg", *options)
@@ -59,7 +64,11 @@ def png_header(side):
     def chunk(data):
         return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
 
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR" + struct.pack(">IIB4x", side, side, 8)) + chunk(b"IDAT")
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR" + struct.pack(">IIB4x", side, side, 8))
+        + chunk(b"IDAT")
+    )
 
 
 @pytest.mark.parametrize(
@@ -89,7 +98,12 @@ def test_a_bad_file_gets_one_line_and_the_rest_go_on(tmp_path, photos, content, 
 @pytest.mark.parametrize("suffix", ["JPG", "png", "webp", "tif"])
 def test_every_exif_orientation_gives_the_same_box(tmp_path, photos, suffix):
     upright, turn = Image.open(photos / "hopper.jpg"), Image.Transpose
-    stored = {2: turn.FLIP_LEFT_RIGHT, 3: turn.ROTATE_180, 4: turn.FLIP_TOP_BOTTOM, 5: turn.TRANSPOSE}
+    stored = {
+        2: turn.FLIP_LEFT_RIGHT,
+        3: turn.ROTATE_180,
+        4: turn.FLIP_TOP_BOTTOM,
+        5: turn.TRANSPOSE,
+    }
     stored |= {6: turn.ROTATE_90, 7: turn.TRANSVERSE, 8: turn.ROTATE_270}
     for orientation, method in stored.items():
         exif = Image.Exif()
@@ -105,7 +119,9 @@ def test_every_pixel_format_gives_the_same_box(tmp_path, photos):
     for mode, suffix in ("RGBA", "png"), ("LA", "png"), ("P", "gif"), ("CMYK", "jpg"), ("F", "tif"):
         image.convert(mode).save(tmp_path / f"{mode}.{suffix}")
     for gain in 16, 257:
-        Image.fromarray(np.asarray(image.convert("L")).astype(np.uint16) * gain).save(tmp_path / f"{gain}.png")
+        Image.fromarray(np.asarray(image.convert("L")).astype(np.uint16) * gain).save(
+            tmp_path / f"{gain}.png"
+        )
     assert_same_box(boxes(photos / "astronaut.jpg", tmp_path))
 
 
@@ -116,7 +132,11 @@ def test_other_encoders_files_give_the_same_box(shared_data, portrait):
 
 def test_pictures_overwrite_nothing(tmp_path, photos):
     (tmp_path / "more").mkdir()
-    inputs = {tmp_path / "a.jpg": "astronaut", tmp_path / "more/a.jpg": "hopper", tmp_path / "a-face1.jpg": "hopper"}
+    inputs = {
+        tmp_path / "a.jpg": "astronaut",
+        tmp_path / "more/a.jpg": "hopper",
+        tmp_path / "a-face1.jpg": "hopper",
+    }
     for path, name in inputs.items():
         shutil.copy(photos / f"{name}.jpg", path)
     assert run("detect", tmp_path, "--draw", tmp_path, "--crops", tmp_path).exit_code == 0
@@ -128,9 +148,19 @@ def test_pictures_overwrite_nothing(tmp_path, photos):
 def test_pictures_show_the_face_and_are_not_searched_again(tmp_path, photos):
     shutil.copy(photos / "astronaut.jpg", tmp_path)
     for _ in range(2):
-        result = run("detect", "--json", tmp_path, "--draw", tmp_path / "drawn", "--crops", tmp_path / "crops")
+        result = run(
+            "detect",
+            "--json",
+            tmp_path,
+            "--draw",
+            tmp_path / "drawn",
+            "--crops",
+            tmp_path / "crops",
+        )
         (face,) = json.loads(result.stdout)["faces"]
-    red, green, _ = Image.open(tmp_path / "drawn/astronaut.jpg").getpixel((face["x"], face["y"] + 50))
+    red, green, _ = Image.open(tmp_path / "drawn/astronaut.jpg").getpixel(
+        (face["x"], face["y"] + 50)
+    )
     assert green > red + 30
     assert len(boxes(tmp_path / "crops")) == 2
 
