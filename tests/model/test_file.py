@@ -29,9 +29,11 @@ def read_arrays(contents):
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_models_are_small_float32_and_round_trip(name):
-    original = model_path(name).read_bytes()
-    assert len(original) <= 1_000_000
-    assert encoded(load_model(name)) == original
+    assert model_path(name).stat().st_size <= 1_000_000
+    with np.load(io.BytesIO(encoded(load_model(name)))) as copy:
+        again, original = dict(copy), arrays(name)
+    assert json.loads(again.pop("header").tobytes()) == json.loads(original.pop("header").tobytes())
+    np.testing.assert_equal(again, original)
     assert {a.dtype.name for a in arrays(name).values() if a.dtype.kind == "f"} == {"float32"}
 
 

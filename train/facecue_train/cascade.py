@@ -1,7 +1,6 @@
 """Training the cascade: before each stage, new views of faces and newly mined background."""
 
 import math
-from dataclasses import astuple
 
 import cv2
 import numpy as np
@@ -110,9 +109,12 @@ def add_stage(
 
     start = len(cascade.leaves)
     ferns = boost(samples, is_face, scores, end - start, recipe.fern_tries, rng)
-    tables = [np.concatenate(pair) for pair in zip(astuple(cascade), ferns, strict=False)]
-    ends, floors = (cascade.stage_ends, cascade.stage_floors) if start else ([], [])
-    grown = Cascade(*tables, np.array([*ends, end], np.int32), np.array([*floors, 0], np.int32))
+    old = cascade.features, cascade.thresholds, cascade.leaves
+    features, thresholds, leaves = map(np.concatenate, zip(old, ferns, strict=True))
+    real = cascade.stage_ends > 0  # The open cascade's stage is only a placeholder.
+    ends = np.append(cascade.stage_ends[real], np.int32(end))
+    floors = np.append(cascade.stage_floors[real], np.int32(0))
+    grown = Cascade(features, thresholds, leaves, ends, floors)
     scores, _ = window_scores(grown, samples)
     kept = recipe.survival(end) / (recipe.survival(start) if start else 1)
     grown.stage_floors[-1] = floor = np.quantile(scores[~is_face], 1 - kept)

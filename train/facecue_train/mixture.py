@@ -5,6 +5,7 @@ from itertools import product
 from typing import Literal
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
@@ -49,6 +50,13 @@ def _export(svm: SVC) -> Svm:
     return Svm(vectors, coefficients, svm.gamma, float(svm.intercept_[0]))
 
 
+def _quality(
+    svm: SVC, patterns: np.ndarray, is_face: np.ndarray, train: np.ndarray, test: np.ndarray
+) -> float:
+    margins = svm.fit(patterns[train], is_face[train]).decision_function(patterns[test])
+    return roc_auc_score(is_face[test], margins)
+
+
 def fit_svm(faces: np.ndarray, non_faces: np.ndarray, seed: int, face_weight: float = 1.0) -> SVC:
     """An RBF SVM whose penalty and width give the best cross-validated ranking."""
     if min(len(faces), len(non_faces)) < _LEAST_OF_A_CLASS:
@@ -60,21 +68,14 @@ def fit_svm(faces: np.ndarray, non_faces: np.ndarray, seed: int, face_weight: fl
     is_face = np.arange(len(patterns)) < len(faces)
     folds = list(StratifiedKFold(_FOLDS, shuffle=True, random_state=seed).split(patterns, is_face))
 
-    def quality(svm: SVC) -> float:
-        return sum(
-            roc_auc_score(
-                is_face[test],
-                svm.fit(patterns[train], is_face[train]).decision_function(patterns[test]),
-            )
-            for train, test in folds
-        )
-
     spread, weights = float(patterns.var(axis=0).sum()), {True: face_weight, False: 1.0}
     choices = [
         SVC(C=c, gamma=1 / (w * spread), class_weight=weights)
         for c, w in product(_PENALTIES, _WIDTHS)
     ]
-    return max(choices, key=quality).fit(patterns, is_face)
+    jobs = [(clone(svm), patterns, is_face, *fold) for svm in choices for fold in folds]
+    qualities = np.reshape(list(each(_quality, jobs)), (len(choices), _FOLDS)).sum(axis=1)
+    return choices[qualities.argmax()].fit(patterns, is_face)
 
 
 def fit_mixture(

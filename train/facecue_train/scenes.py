@@ -32,7 +32,7 @@ def vary(
         scene = _blotches(rng)
     pixels, (height, width) = scene.pixels, scene.pixels.shape
     tilt, quarters = rng.normal(0, 6 if upright else 12), 0 if upright else rng.integers(1, 4)
-    angle = rng.choice([0, tilt, 90 * quarters], p=[0.35, 0.5, 0.15])
+    angle = rng.choice(np.array([0, tilt, 90 * quarters]), p=[0.35, 0.5, 0.15])
     stretch = np.exp(rng.normal(0, 0.1)) if angle else 1.0
     cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
     turn = np.array([[cos, -sin], [sin, cos]]) * [rng.choice([-1, 1]) * stretch, 1 / stretch]
@@ -62,5 +62,5 @@ def vary(
 
 def is_background(scene: Scene, squares: np.ndarray) -> np.ndarray:
     """Which squares are clearly no face. A small part of a large face is none."""
-    on_face = (overlaps(squares, scene.faces) > 0.2).any(axis=1)
-    return ~on_face & ~(overlaps(squares, scene.ignored) > 0.08).any(axis=1)
+    off_faces = overlaps(squares, scene.faces).max(axis=1, initial=0) <= 0.2
+    return off_faces & (overlaps(squares, scene.ignored).max(axis=1, initial=0) <= 0.08)

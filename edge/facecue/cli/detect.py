@@ -80,7 +80,7 @@ def detect(
 
 
 def _gather(paths: Sequence[Path], outputs: list[Path]) -> tuple[list[Path], list[str]]:
-    """The files to search, and any folders' problems. Output folders inside an input are left out."""
+    """The files to search, and any folders' problems. Output folders are not searched."""
     from facecue.capture.images import find_images
 
     files, problems = [], []

@@ -24,7 +24,7 @@ class Committee:
         return self._machines.sums(patterns, self._bounds) >= self._bounds
 
     def accepts(self, patterns: np.ndarray) -> np.ndarray:
-        return self.votes(patterns).any(axis=1)
+        return np.logical_or.reduce(self.votes(patterns), axis=1)
 
     def margins(self, patterns: np.ndarray) -> np.ndarray:
         """The logarithm of the best member's full sum over its bound: at least 0 if it accepts."""

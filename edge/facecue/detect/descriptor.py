@@ -31,7 +31,9 @@ class Describer:
         self._learned = bool(descriptor.layers)
         self._local = threading.local()
         self._outputs = len(descriptor.layers[-1].biases) if self._learned else descriptor.side**2
-        plan, starts, weights = [], [], []
+        plan = []
+        starts: list[np.ndarray] = []
+        weights: list[np.ndarray] = []
         side, source = descriptor.side, 0
         for layer in descriptor.layers:
             reach, _, inputs, outputs = layer.filters.shape

@@ -53,7 +53,7 @@ def read_model(file: BinaryIO) -> Model:
         raise ModelError("it is not a facecue model")
     if version > FORMAT_VERSION:
         raise ModelError(
-            f"it has format {version}, and this facecue reads up to {FORMAT_VERSION}; upgrade facecue"
+            f"it has format {version}, newer than this release's {FORMAT_VERSION}; upgrade facecue"
         )
 
     def array(_: type, name: Any) -> np.ndarray:

@@ -125,6 +125,9 @@ class Model:
     classification: Calibration
     aspect: float  # A box's height over its width, where the descriptor does not say.
     record: dict[str, Any] = field(default_factory=dict)  # How it was trained.
+    # float32 (n + 1, n): how faces excite the last look's last n hidden units. Detection does not
+    # use it; it lets a workstation adapt the model without the faces that it was trained on.
+    face_moments: np.ndarray | None = None
 
     @property
     def margin(self) -> float:

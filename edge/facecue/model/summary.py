@@ -52,11 +52,8 @@ def describe(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
         vectors = sum(member["vectors"] for member in look["committee"])
         yield "  Committee", f"{len(look['committee'])} members, {vectors} support vectors"
     if mixture := summary["mixture"]:
-        first = mixture["first_layer_vectors"]
-        yield (
-            "Mixture",
-            f"{len(first)} + 1 SVMs, {sum(first)} + {mixture['second_layer_vectors']} support vectors",
-        )
+        first, second = mixture["first_layer_vectors"], mixture["second_layer_vectors"]
+        yield "Mixture", f"{len(first)} + 1 SVMs, {sum(first)} + {second} support vectors"
     else:
         yield "Mixture", "none: the committee gives the score"
     yield "Margin", f"{summary['margin']:.3g} of a box on each side, for classify"

@@ -32,6 +32,10 @@ def validate(model: parts.Model) -> None:
     for calibration in model.detection, model.classification:
         for name, value in vars(calibration).items():
             _number(f"the calibration's {name}", value)
+    if model.face_moments is not None:
+        layers = model.looks[-1].descriptor.layers
+        units = layers[-1].filters.shape[2] if layers else 0
+        _array("the faces' moments", model.face_moments, "float32", units + 1, units)
     _number("the least evidence", model.min_evidence, 0)
     _number("the boxes' aspect", model.aspect, 0.25, 4)
 
