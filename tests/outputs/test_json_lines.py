@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from facecue.outputs.base import OutputError
 from tests.outputs.kit import DEADLINE_SECONDS, REPOSITORY, long_visit
 
 FLOOD = """
@@ -39,3 +40,9 @@ def test_the_reader_can_neither_stall_nor_crash_the_service(reader):
             process.stdout.close()
         assert process.wait(DEADLINE_SECONDS) == 0
         assert b"Error" not in process.stderr.read()
+
+
+def test_a_closed_output_is_refused_at_the_start(service, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", None)
+    with pytest.raises(OutputError, match="standard output is closed"):
+        service.outputs(stdout={})

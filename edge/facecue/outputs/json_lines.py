@@ -12,6 +12,8 @@ class JsonLines(Output):
     name = "stdout"
 
     def __init__(self, settings: StdoutSettings) -> None:
+        if sys.stdout is None:
+            raise OutputError("standard output is closed; set `enabled = false` under [stdout]")
         self.reader_gone = False
         self._updates = settings.updates
         # Beneath the buffer: a write stuck on a full pipe would hold the buffer's lock,

@@ -149,10 +149,10 @@ if [[ $source == picamera ]]; then
 fi
 
 cp $settings /tmp/settings
-echo "prot = 1" >> $settings
+echo "tokne = 1" >> $settings
 check "a misspelt key stops it" not restart
 check "... for good" soon has ActiveState failed
-check "... with the key named" journal_has prot
+check "... with the key named" journal_has tokne
 cp /tmp/settings $settings
 restart
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 from collections.abc import Callable
 
 from aiohttp import web
@@ -52,7 +53,7 @@ def guard(settings: PreviewSettings, sign_in_page: Callable[[], web.Response]) -
 @web.middleware
 async def _local_only(request: web.Request, handler: Handler) -> web.StreamResponse:
     # A web site can point its own name at 127.0.0.1, and so have a local browser read the camera.
-    if not is_loopback(request.url.host or ""):
+    if not is_loopback(re.sub(r":\d+$", "", request.host).strip("[]").lower()):
         raise web.HTTPForbidden(text="Open this page as localhost, or set `token` in [preview].\n")
     return await handler(request)
 
