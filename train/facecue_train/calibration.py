@@ -1,8 +1,10 @@
 """Turning margins into scores, on held-out data that no machine was fitted to."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
@@ -12,13 +14,21 @@ from facecue.detect.mixture import Experts
 from facecue.detect.scoring import best_of_each_face, probabilities
 from facecue.model.parts import Calibration, Model
 from facecue_train.boxes import overlaps
-from facecue_train.corpus import Scene
+from facecue_train.corpus import Corpus, Faces, Scene
 from facecue_train.errors import TrainingError
 from facecue_train.mining import search
 from facecue_train.parallel import each
+from facecue_train.recipe import Recipe
 from facecue_train.scenes import MATCH, is_background
+from facecue_train.tiles import FACE, SIDE
 
 _SCENES_A_JOB = 200
+_LEAST_DETECTIONS = 20  # Of each kind, to fit odds to.
+_PORTRAITS, _PORTRAIT_SIDES = 1000, (90, 160)
+
+# With no non-faces, odds cannot be fitted. These hold for faces and background at large.
+_FACES_PASSED = 0.9  # By a score of 0.5, of the held-out faces that the committee accepts.
+_MARGIN_WEIGHT, _EVIDENCE_WEIGHT = 1.5, 1.5  # Log odds, for one standard deviation among faces.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +41,10 @@ class Trial:
 
 
 def _trial(
-    model: Model, scenes: list[Scene], count: int, seed: list[int]
+    model: Model, scenes: Sequence[Scene], count: int, seed: list[int]
 ) -> tuple[np.ndarray, np.ndarray]:
-    proposer, looker = (
-        Proposer(model.cascade, model.min_evidence, model.looks[:-1]),
-        Looker(model.looks[-1]),
-    )
+    proposer = Proposer(model.cascade, model.min_evidence, model.looks[:-1])
+    looker = Looker(model.looks[-1])
     judge = Experts(model.mixture) if model.mixture else looker.committee
     true, false = [], []
     for scene, pyramid, candidates in search(
@@ -51,27 +59,70 @@ def _trial(
     return np.concatenate(true), np.concatenate(false)
 
 
-def try_on(model: Model, scenes: list[Scene], count: int, seed: int) -> Trial:
+def try_on(
+    model: Model, scenes: Sequence[Scene], count: int, seed: int, here: bool = False
+) -> Trial:
     """Run the model on about `count` variants of `scenes`."""
     jobs = [
         (model, scenes, _SCENES_A_JOB, [seed, job])
         for job in range(math.ceil(count / _SCENES_A_JOB))
     ]
-    true, false = map(np.concatenate, zip(*each(_trial, jobs, "calibration"), strict=True))
+    true, false = map(np.concatenate, zip(*each(_trial, jobs, "calibration", here), strict=True))
     return Trial(true, false, len(jobs) * _SCENES_A_JOB)
+
+
+def portraits(faces: Faces, count: int, rng: np.random.Generator) -> list[Scene]:
+    """Face tiles as scenes to search, at several sizes. Their background is not to be trusted."""
+    scenes = []
+    for row in faces.draw(count, rng):
+        side = int(rng.integers(*_PORTRAIT_SIDES))
+        pixels = cv2.resize(faces.tiles[row], (side, side), interpolation=cv2.INTER_CUBIC)
+        square = np.array([[side / 2, side / 2, side * FACE / SIDE]], np.float32)
+        scenes.append(Scene(pixels, square, square[:0]))
+    return scenes
+
+
+def _inputs(rows: np.ndarray, with_evidence: bool) -> np.ndarray:
+    rows = rows.astype(float)
+    return np.column_stack([rows[:, 0], np.log(rows[:, 1]) * with_evidence])
 
 
 def calibrate(trial: Trial, false_per_scene: float, with_evidence: bool) -> Calibration:
     """Fit the odds of a face, with the prior at which a score of 0.5 gives this false rate."""
-    if not len(trial.true) or not len(trial.false):
-        raise TrainingError(
-            f"the held-out scenes gave {len(trial.true)} true and {len(trial.false)} false "
-            "detections, and calibration needs both; add scenes"
-        )
-    rows = np.concatenate([trial.true, trial.false]).astype(float)
-    inputs = np.column_stack([rows[:, 0], np.log(rows[:, 1]) * with_evidence])
-    is_face = np.arange(len(rows)) < len(trial.true)
+    inputs = _inputs(np.concatenate([trial.true, trial.false]), with_evidence)
+    is_face = np.arange(len(inputs)) < len(trial.true)
     slope, cascade = LogisticRegression().fit(inputs, is_face).coef_[0]
     allowed = min(false_per_scene * trial.scenes / len(trial.false), 0.5)
     offset = -np.quantile(inputs[~is_face] @ [slope, cascade], 1 - allowed)
     return Calibration(float(slope), float(offset), float(cascade))
+
+
+def calibrate_on_faces(true: np.ndarray, with_evidence: bool) -> Calibration:
+    """Weigh margin and evidence by their spreads, and put 0.5 where most faces pass."""
+    inputs = _inputs(true, with_evidence)
+    spreads = np.maximum(inputs.std(axis=0), 1e-3)
+    slope, cascade = np.array([_MARGIN_WEIGHT, _EVIDENCE_WEIGHT * with_evidence]) / spreads
+    offset = -np.quantile(inputs @ [slope, cascade], 1 - _FACES_PASSED)
+    return Calibration(float(slope), float(offset), float(cascade))
+
+
+def calibrated(model: Model, corpus: Corpus, recipe: Recipe, seed: int) -> Model:
+    """The model with its scores, from the held-out scenes as far as they reach."""
+    trial = Trial(np.zeros((0, 2)), np.zeros((0, 2)), 0)
+    if corpus.held_out_scenes:
+        trial = try_on(model, corpus.held_out_scenes, recipe.calibration_scenes, seed)
+    if len(trial.true) < _LEAST_DETECTIONS:
+        scenes = portraits(corpus.held_out_faces, _PORTRAITS, np.random.default_rng(seed))
+        trial = replace(trial, true=try_on(model, scenes, 2 * _PORTRAITS, seed, here=True).true)
+    if len(trial.true) < _LEAST_DETECTIONS:
+        raise TrainingError(
+            "the fitted model finds almost none of the held-out faces; "
+            "check that the boxes are on upright faces, from brow to chin"
+        )
+    detection, classification = (
+        calibrate(trial, recipe.false_per_scene, with_evidence)
+        if len(trial.false) >= _LEAST_DETECTIONS
+        else calibrate_on_faces(trial.true, with_evidence)
+        for with_evidence in (True, False)
+    )
+    return replace(model, detection=detection, classification=classification)

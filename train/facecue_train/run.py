@@ -32,8 +32,10 @@ class Run:
         )
         partials = list(self.folder.glob(f".*{PARTIAL_SUFFIX}"))
         if path.exists():
-            before, now = msgspec.json.decode(path.read_bytes()), msgspec.json.decode(wanted)
-            if changed := [name for name in now if before.get(name) != now[name]]:
+            before, now = self._settings(path), msgspec.json.decode(wanted)
+            changed = [name for name in now if before.get(name) != now[name]]
+            # A run whose data was refused has nothing to lose, and is tried again with more.
+            if changed and any(self.folder.glob("*.pickle")):
                 raise TrainingError(
                     f"{self.folder} holds a run that differs in its {', '.join(changed)}; "
                     "repeat that run's command to resume it, or choose another folder"
@@ -47,16 +49,26 @@ class Run:
         with atomic_write(path) as file:
             file.write(wanted)
 
+    def _settings(self, path: Path) -> dict[str, Any]:
+        try:
+            settings = msgspec.json.decode(path.read_bytes(), type=dict)
+        except msgspec.DecodeError:
+            settings = {}
+        if "seed" not in settings:
+            raise TrainingError(f"{path} is not a run's settings; choose another folder")
+        return settings
+
     def stage(self, name: str, work: Callable[..., Result], *args: Any) -> Result:
         """`work(*args)`, unless an earlier attempt finished it."""
-        path = self.folder / f"{name}.pickle"
-        if not path.exists():
+        if not (self.folder / f"{name}.pickle").exists():
             start = time.monotonic()
-            result = work(*args)
-            with atomic_write(path) as file:
-                pickle.dump(result, file)
+            self.save(name, work(*args))
             log.info("%s: done in %.0f s", name, time.monotonic() - start)
         return self.result(name)
+
+    def save(self, name: str, result: Any) -> None:
+        with atomic_write(self.folder / f"{name}.pickle") as file:
+            pickle.dump(result, file)
 
     def result(self, name: str) -> Any:
         try:

@@ -1,0 +1,186 @@
+"""Adapting a model to one site, from what it mistakes there and nothing else."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from facecue.capture.images import ImageError
+from facecue.cli.pictures import encode
+from facecue.detect.candidates import Proposer
+from facecue.detect.descriptor import Describer
+from facecue.detect.detector import Detector
+from facecue.detect.look import Looker
+from facecue.detect.mixture import Experts
+from facecue.detect.scoring import probabilities
+from facecue.files import atomic_write
+from facecue.model.file import load_model
+from facecue.model.parts import Descriptor, Model
+from facecue_train.boxes import squares_of
+from facecue_train.corpus import Scene
+from facecue_train.datasets.photos import Photo, Problems, digest
+from facecue_train.errors import TrainingError
+from facecue_train.mining import search
+from facecue_train.moments import activations
+from facecue_train.parallel import each
+from facecue_train.run import Run
+from facecue_train.scenes import is_background
+from facecue_train.vetoes import Vetoes, fit_vetoes, push, with_vetoes
+
+SHEET = "look-alikes.jpg"
+MOST_FILES = 2000
+
+_VIEWS_A_PICTURE, _MOST_VIEWS_A_FILE, _VIEWS_IN_ALL = 200, 2000, 100_000
+_MOST_CROPS_A_FILE = 1000
+_NEAR_MISS = 0.1  # In other light, what scores this much may pass 0.5.
+_SMALLEST_FACE = 32
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Adapted:
+    """A finished run: the model, and the outputs that its last descriptor must give some crops."""
+
+    model: Model
+    probes: np.ndarray
+    outputs: np.ndarray
+
+    def differences(self, model: Model) -> dict[str, float]:
+        outputs = Describer(model.looks[-1].descriptor).describe(self.probes)
+        return {"the vetoes": np.abs(outputs - self.outputs).max()}
+
+
+def adapt(site: Sequence[Photo], base: str, folder: Path, seed: int, problems: Problems) -> Adapted:
+    """Add vetoes to the `base` model for whatever it finds in `site` outside labelled boxes."""
+    model = load_model(base)
+    look = model.looks[-1]
+    if model.face_moments is None:
+        raise TrainingError(
+            f"{base} cannot be adapted: that takes a learned descriptor that has not been adapted "
+            "yet. Adapt `default` or a model from `fit`, with all the clips and snapshots at once"
+        )
+    if len(site) > MOST_FILES:
+        raise TrainingError(
+            f"adapting takes up to {MOST_FILES} files, not {len(site)}; a few of each "
+            "look-alike are enough, and `fit --base` suits a large collection"
+        )
+    run, settings = Run(folder), {"seed": seed, "base": model.record}
+    run.begin({**settings, "site": digest(site)})
+    crops, scores, unread = run.stage("look-alikes", _look_alikes, model, site, seed)
+    problems.add(*unread)
+
+    hidden = activations(look.descriptor, crops)
+    vetoes = fit_vetoes(hidden, scores, model.face_moments, np.random.default_rng(seed))
+    if not len(vetoes.biases):
+        raise TrainingError(
+            "what was found at the site looks just like a face, and cannot be vetoed without "
+            "losing real ones; cover it with an ignore zone"
+        )
+    record = {"adapted_to_files": len(site), "vetoes": len(vetoes.biases), **settings}
+    looks = (*model.looks[:-1], replace(look, descriptor=with_vetoes(look, vetoes)))
+    adapted = replace(model, looks=looks, face_moments=None, record=record)
+    _report(model, adapted, site)
+    _write_sheet(folder / SHEET, look.descriptor, crops, vetoes)
+
+    probes = np.concatenate([crops[:200], crops[:200, ::-1]])
+    moved = np.outer(vetoes.firing(activations(look.descriptor, probes)), push(look))
+    result = Adapted(adapted, probes, Describer(look.descriptor).describe(probes) + moved)
+    run.save("fitted", result)
+    return result
+
+
+def _scenes(photo: Photo) -> list[Scene]:
+    return [Scene.of(pixels, photo) for _, pixels in photo.pictures() if photo.complete]
+
+
+def _rescaled(scene: Scene, rng: np.random.Generator) -> Scene:
+    """So that the cascade's grid falls differently, and a snapshot is seen as small as it was."""
+    longest = max(scene.pixels.shape)
+    scale = math.exp(rng.uniform(-1.2 if longest < 480 else -0.4, 0.2 if longest > 100 else 1))
+    size = [max(1, round(side * scale)) for side in scene.pixels.shape[::-1]]
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    pixels = cv2.resize(scene.pixels, size, interpolation=method)
+    return Scene(pixels, scene.faces * scale, scene.ignored * scale)
+
+
+def _mistakes(
+    model: Model, photo: Photo, most_views: int, seed: list[int]
+) -> tuple[np.ndarray, np.ndarray] | str:
+    """The crops that the last look takes for faces in varied views of a file, and their scores."""
+    try:
+        scenes = _scenes(photo)
+    except ImageError as error:
+        return str(error)
+    rng, looker = np.random.default_rng(seed), Looker(model.looks[-1])
+    proposer = Proposer(model.cascade, model.min_evidence, model.looks[:-1])
+    judge = Experts(model.mixture) if model.mixture else looker.committee
+    crops, scores = [np.zeros((0, *[looker.descriptor.side] * 2), np.uint8)], [np.zeros(0)]
+    for view in range(min(_VIEWS_A_PICTURE * len(scenes), most_views)):
+        original = _rescaled(scenes[view * 97 % len(scenes)], rng)
+        for scene, pyramid, found in search(proposer, [original], 1, rng, upright=True):
+            found = found[is_background(scene, found)]
+            patterns = looker.patterns(cut := looker.crops(pyramid, found))
+            score = probabilities(model.detection, judge.margins(patterns), found[:, 3])
+            mistaken = looker.committee.accepts(patterns) & (score >= _NEAR_MISS)
+            crops.append(cut[mistaken])
+            scores.append(score[mistaken])
+    some = rng.permutation(sum(map(len, crops)))[: min(most_views, _MOST_CROPS_A_FILE)]
+    return np.concatenate(crops)[some], np.concatenate(scores)[some]
+
+
+def _look_alikes(
+    model: Model, site: Sequence[Photo], seed: int
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    views = min(_MOST_VIEWS_A_FILE, _VIEWS_IN_ALL // max(len(site), 1))
+    jobs = [(model, photo, views, [seed, number]) for number, photo in enumerate(site)]
+    results = list(each(_mistakes, jobs, "searching", here=True))
+    unread = [result for result in results if isinstance(result, str)]
+    found = [result for result in results if not isinstance(result, str)]
+    if not any((scores >= 0.5).any() for _, scores in found):
+        raise TrainingError(
+            unread[0]
+            if unread and not found
+            else "the model finds no face in these files, so there is nothing to adapt to"
+        )
+    crops, scores = map(np.concatenate, zip(*found, strict=True))
+    return crops, scores, unread
+
+
+def _false_counts(detectors: list[Detector], photo: Photo) -> list[int]:
+    """In how many of the file's pictures each detector finds a false face; then their number."""
+    try:
+        scenes = _scenes(photo)
+    except ImageError:
+        scenes = []
+
+    def errs(detector: Detector, scene: Scene) -> bool:
+        return bool(is_background(scene, squares_of(detector.detect(scene.pixels))).any())
+
+    return [
+        *(sum(errs(detector, scene) for scene in scenes) for detector in detectors),
+        len(scenes),
+    ]
+
+
+def _report(before: Model, after: Model, site: Sequence[Photo]) -> None:
+    detectors = [Detector(model, min_size=_SMALLEST_FACE) for model in (before, after)]
+    counts = list(each(_false_counts, [(detectors, photo) for photo in site], "checking", True))
+    log.info("pictures with a false face: %d before and %d after, of %d", *np.sum(counts, axis=0))
+    for photo, (_, left, _) in zip(site, counts, strict=True):
+        if left:
+            log.warning("%s still gives a false face; an ignore zone would silence it", photo.path)
+
+
+def _write_sheet(path: Path, descriptor: Descriptor, crops: np.ndarray, vetoes: Vetoes) -> None:
+    """A row for each veto, from the crop that fires it most to the one that fires it least."""
+    rows = []
+    for firing in (activations(descriptor, crops) @ vetoes.weights + vetoes.biases).T:
+        order = np.argsort(-firing)[: max((firing > 0).sum(), 1)]
+        rows.append(np.hstack(list(crops[order[np.linspace(0, len(order) - 1, 12).astype(int)]])))
+    with atomic_write(path) as file:
+        file.write(encode(cv2.resize(np.vstack(rows), None, fx=2, fy=2)))
