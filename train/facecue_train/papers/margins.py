@@ -1,0 +1,16 @@
+"""scikit-learn's SVMs, run by the device's kernel, which is many times faster than libsvm."""
+
+from collections.abc import Callable
+
+import numpy as np
+from sklearn.svm import SVC
+
+from facecue.detect.rbf import Machines
+from facecue_train.mixture import FittedMixture
+
+
+def svm_margins(svm: SVC) -> Callable[[np.ndarray], np.ndarray]:
+    """A stand-in for `svm.decision_function`, for contiguous float32 patterns."""
+    exported = FittedMixture([], svm).export().arbiter
+    machines = Machines([exported])
+    return lambda patterns: machines.sums(patterns)[:, 0] + np.float32(exported.bias)

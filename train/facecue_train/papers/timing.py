@@ -1,0 +1,23 @@
+"""CPU time, which other work on the machine disturbs less than it does the wall clock."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib import parallel_config
+
+Result = TypeVar("Result")
+
+
+def timed(work: Callable[..., Result], *args: Any) -> tuple[Result, float]:
+    """`work(*args)` and its seconds. Its jobs all run here, so that none goes uncounted."""
+    with parallel_config(backend="sequential"):
+        start = time.process_time()
+        result = work(*args)
+        return result, time.process_time() - start
+
+
+def seconds_a_pattern(classify: Callable[[np.ndarray], np.ndarray], patterns: np.ndarray) -> float:
+    """The best of three passes, since the first may compile a kernel."""
+    return min(timed(classify, patterns)[1] for _ in range(3)) / len(patterns)
