@@ -17,6 +17,7 @@ from tqdm import tqdm
 from facecue.detect.descriptor import CONTRAST_FLOOR
 from facecue.model.parts import GEOMETRY, Descriptor, Layer
 from facecue_train.corpus import Faces
+from facecue_train.drawings import draw_tiles
 from facecue_train.recipe import LookRecipe
 from facecue_train.views import Jitter, render
 
@@ -122,6 +123,8 @@ def learn_descriptor(
     torch.manual_seed(seed)
     torch.set_num_threads(1)  # The other core renders the next round.
     rng, network = np.random.default_rng(seed), _Network(recipe)
+    if drawings := round(recipe.drawings * len(false[-1])):
+        false = [draw_tiles(faces, false[0], drawings, rng), *false]
     others = [*network.norms.parameters(), *network.head.parameters()]
     optimisers = (
         torch.optim.Muon(network.filters, lr=recipe.rate, weight_decay=recipe.decay, ns_steps=3),

@@ -19,6 +19,7 @@ class LookRecipe:
     layers: tuple[tuple[int, int, int], ...] = ()  # Reach, stride, outputs; none for pixels.
     length: int = 0
     samples: int = 0
+    drawings: float = 0.0  # Drawn look-alikes, for each false candidate.
     rate: float = 0.02
     decay: float = 0.03
 
@@ -37,7 +38,7 @@ GLANCE = LookRecipe(
     side=24,
     face_side=16,
     jitter=Jitter(0.23, 0.32, bell=True, harshness=0.75),
-    acceptance=0.965,
+    acceptance=0.97,
     false_candidates=500_000,
     layers=((4, 2, 16), (3, 2, 16), (3, 1, 32), (3, 1, 64)),
     length=16,
@@ -49,9 +50,10 @@ STUDY = LookRecipe(
     jitter=Jitter(0.14, 0.19, bell=True, harshness=0.8),
     acceptance=0.985,
     false_candidates=500_000,
-    layers=((4, 2, 16), (3, 2, 32), (3, 1, 32), (3, 1, 64), (3, 1, 64), (2, 1, 128)),
+    layers=((4, 2, 16), (3, 2, 32), (3, 1, 32), (3, 1, 48), (3, 1, 64), (2, 1, 128)),
     length=32,
-    samples=32_000_000,
+    samples=28_000_000,
+    drawings=0.03,
 )
 PIXELS = LookRecipe(
     side=20,

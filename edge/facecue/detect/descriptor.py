@@ -113,16 +113,21 @@ def _convolve(
             shape = plan[layer, 0], plan[layer, 1], plan[layer, 2], outputs
             floor = np.float32(0 if layer + 1 < len(plan) else -3e38)
             for column in range(0, outputs, _WIDE):
-                weight = plan[layer, 6] + column * (shape[0] * shape[1] + 1)
-                for row in range(0, batch * plan[layer, 4], ROWS):
-                    start, to = plan[layer, 5] + row, target + row * outputs + column
-                    if _WIDE > BLOCK and column + _WIDE <= outputs:
-                        multiply_tile(
-                            memory, starts, start, weights, weight, shape, to, floor, _WIDE
-                        )
+                w = plan[layer, 6] + column * (shape[0] * shape[1] + 1)
+                row, rows = 0, batch * plan[layer, 4]
+                wide = _WIDE > BLOCK and column + _WIDE <= outputs
+                while row < rows:
+                    at, to = plan[layer, 5] + row, target + row * outputs + column
+                    # For the last row or two, a whole tile would be mostly waste.
+                    tall = rows - row > 2
+                    if wide and tall:
+                        multiply_tile(memory, starts, at, weights, w, shape, to, floor, ROWS, _WIDE)
+                    elif wide:
+                        multiply_tile(memory, starts, at, weights, w, shape, to, floor, 1, _WIDE)
+                    elif tall:
+                        multiply_tile(memory, starts, at, weights, w, shape, to, floor, ROWS, BLOCK)
                     else:
-                        multiply_tile(
-                            memory, starts, start, weights, weight, shape, to, floor, BLOCK
-                        )
+                        multiply_tile(memory, starts, at, weights, w, shape, to, floor, 1, BLOCK)
+                    row += ROWS if tall else 1
         for at in range(0, batch * out.shape[1], BLOCK):
             store(out, first * out.shape[1] + at, load(memory, plan[len(plan) - 1, 7] + at, BLOCK))

@@ -33,9 +33,10 @@ def multiply_tile(
     shape: Any,
     out: Any,
     floor: Any,
+    height: Any,
     width: Any,
 ) -> Any:
-    """For each r below ROWS, write `width` outputs at `memory[out + r * outputs]`.
+    """For each r below `height`, write `width` outputs at `memory[out + r * outputs]`.
 
     With `shape` = (lines, span, pitch, outputs), the inputs of r are `lines` runs of `span` floats,
     `pitch` apart, from `memory[starts[row + r]]`. From `weights[at]` come `width` biases, and then
@@ -51,10 +52,13 @@ def multiply_tile(
         def read(number: int, index: Any, offset: int, count: int) -> Any:
             return builder.load(pointer(number, index, offset, count), align=4)
 
-        _, _, first_row, _, first_weight, sizes, target, least, _ = args
+        _, _, first_row, _, first_weight, sizes, target, least, _, _ = args
         lines, span, pitch, outputs = cgutils.unpack_tuple(builder, sizes)
         intp, zero = span.type, ir.IntType(32)(0)
-        origins = [builder.extract_element(read(1, first_row, r, 1), zero) for r in range(ROWS)]
+        origins = [
+            builder.extract_element(read(1, first_row, r, 1), zero)
+            for r in range(height.literal_value)
+        ]
         biases = read(3, first_weight, 0, lanes)
         sums = [cgutils.alloca_once_value(builder, biases) for _ in origins]
         cursor = cgutils.alloca_once_value(builder, builder.add(first_weight, intp(lanes)))
@@ -87,16 +91,6 @@ def multiply_tile(
             target = builder.add(target, outputs)
         return context.get_dummy_value()
 
-    intp = types.intp
-    arguments = (
-        memory,
-        starts,
-        intp,
-        weights,
-        intp,
-        types.UniTuple(intp, 4),
-        intp,
-        types.float32,
-        width,
-    )
-    return types.none(*arguments), emit
+    intp, sizes = types.intp, types.UniTuple(types.intp, 4)
+    kinds = memory, starts, intp, weights, intp, sizes, intp, types.float32, height, width
+    return types.none(*kinds), emit
