@@ -10,10 +10,20 @@ from facecue.detect.descriptor import Describer
 from facecue.detect.eigenfaces import project
 from facecue.detect.grouping import group
 from facecue.detect.mixture import Experts
-from facecue.detect.pyramid import Pyramid
+from facecue.detect.pyramid import Pyramid, middle_crops
 from facecue.detect.rbf import Machines
+from facecue.detect.scoring import probabilities
 from facecue.detect.windows import image_tiles, region_tiles
-from facecue.model.parts import Cascade, Descriptor, Eigenfaces, Layer, Member, Mixture, Svm
+from facecue.model.parts import (
+    Calibration,
+    Cascade,
+    Descriptor,
+    Eigenfaces,
+    Layer,
+    Member,
+    Mixture,
+    Svm,
+)
 from tests.detect import twins
 
 
@@ -171,3 +181,28 @@ def test_early_exits_change_no_decision(rng):
     np.testing.assert_array_equal(
         committee.margins(patterns), Committee(members[::-1]).margins(patterns)
     )
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_colour_becomes_grey_as_in_opencv(rng, channels):
+    image = rng.integers(0, 256, (*rng.integers(1, 200, 2), channels)).astype(np.uint8)
+    grey = (image[..., :3].astype(int) @ [3735, 19235, 9798] + 2**14) >> 15
+    pyramid = Pyramid.of(image)
+    _, pitch, width, height = pyramid.octaves[0]
+    rows = pyramid.pixels[: pitch * height].reshape(height, pitch)
+    np.testing.assert_array_equal(rows[:, :width], twins.brighten(grey))
+
+
+def test_patches_are_cropped_as_images_are(rng):
+    patches, size = noise(rng, 3, *rng.integers(1, 150, 2)), float(rng.integers(4, 300))
+    square = np.float32([[patches.shape[2] / 2, patches.shape[1] / 2, size]])
+    expected = [Pyramid.of(patch).crops(square, 20, 16)[0] for patch in patches]
+    np.testing.assert_array_equal(middle_crops(patches, size, 20, 16), expected)
+
+
+def test_scores(rng):
+    margins, evidence = floats(rng, 50) * 30, rng.uniform(1, 999, 50)
+    expected = 1 / (1 + np.exp(-(2 * margins.astype(float) - 3 + 0.5 * np.log(evidence))))
+    scores = probabilities(Calibration(2, -3, 0.5), margins, evidence)
+    np.testing.assert_allclose(scores, expected, 1e-5, 1e-30)
+    assert scores.min() > 0

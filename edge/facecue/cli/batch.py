@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from facecue.capture.images import ImageError, read_image
-from facecue.cli import pictures
 from facecue.detect.detector import Detector
 from facecue.detect.face import Face
 
@@ -34,6 +33,8 @@ def _search(detector: Detector, path: Path, draw: bool, crops: bool) -> Result |
         faces, (height, width) = detector.detect(grey), grey.shape
         if not (draw or (crops and faces)):
             return Result(path, width, height, faces)
+        from facecue.cli import pictures  # Only pictures need OpenCV, which is slow to load.
+
         colour = read_image(path, colour=True)
         drawing = pictures.encode(pictures.annotate(colour, faces)) if draw else None
         cut = [pictures.encode(pictures.crop(colour, face)) for face in faces if crops]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from facecue.cli.folder import Folder
 from facecue.cli.progress import Progress
 
 if TYPE_CHECKING:
@@ -40,7 +41,6 @@ def detect(
     No file is ever overwritten. The status is 1 if any input failed.
     """
     from facecue.cli.batch import search_files
-    from facecue.cli.pictures import Folder
     from facecue.detect.detector import Detector
 
     try:

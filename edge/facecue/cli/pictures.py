@@ -1,19 +1,14 @@
 """The pictures that `facecue detect` writes when asked: annotated copies, and crops."""
 
-import itertools
-import os
 from collections.abc import Sequence
-from pathlib import Path
 
 import cv2
 import numpy as np
 
 from facecue.detect.face import Face
-from facecue.files import atomic_write
 
 _GREEN, _BLACK = (80, 220, 60), (0, 0, 0)
 _CROP_PADDING = 0.25
-_LONGEST_STEM_BYTES = 200
 
 
 def annotate(image: np.ndarray, faces: Sequence[Face]) -> np.ndarray:
@@ -48,30 +43,3 @@ def encode(image: np.ndarray) -> bytes:
     if not done:
         raise OSError(f"a picture of {image.shape[1]}x{image.shape[0]} pixels does not fit a JPEG")
     return data.tobytes()
-
-
-class Folder:
-    """Writes new files only: a name that is taken gets a number."""
-
-    def __init__(self, path: Path) -> None:
-        path.mkdir(parents=True, exist_ok=True)
-        self._path = path
-        self._numbers: dict[str, itertools.count[int]] = {}
-
-    def add(self, stem: str, ending: str, jpeg: bytes) -> Path:
-        stem = os.fsencode(stem)[:_LONGEST_STEM_BYTES].decode(errors="ignore") + ending
-        numbers = self._numbers.setdefault(stem, itertools.count(1))
-        while True:
-            number = next(numbers)
-            path = self._path / (f"{stem}.jpg" if number == 1 else f"{stem}-{number}.jpg")
-            try:
-                path.touch(exist_ok=False)
-            except FileExistsError:
-                continue
-            try:
-                with atomic_write(path) as file:
-                    file.write(jpeg)
-            except BaseException:
-                path.unlink()
-                raise
-            return path

@@ -7,8 +7,8 @@ A tile's planes are interleaved by row with a fixed pitch, so a feature is one f
 import numpy as np
 
 from facecue.detect.cpu import REGISTER_BYTES
+from facecue.detect.grey import brighten
 from facecue.detect.jit import inner, kernel
-from facecue.detect.pyramid import brighten
 from facecue.detect.simd import average, distance, every, load, saturating_add, store
 from facecue.model.parts import CHANNELS, GRID
 

@@ -11,7 +11,7 @@ from facecue.detect.candidates import Proposer
 from facecue.detect.face import Face, Region
 from facecue.detect.look import Looker
 from facecue.detect.mixture import Experts
-from facecue.detect.pyramid import Pyramid
+from facecue.detect.pyramid import Pyramid, middle_crops
 from facecue.detect.scoring import best_of_each_face, probabilities
 from facecue.detect.windows import image_tiles, region_tiles
 from facecue.detect.workers import Workers
@@ -55,6 +55,7 @@ class Detector:
         _check("threshold", threshold, Real, 0, 1)
         _check("threads", threads, Integral, 1, MAX_THREADS)
         self._sizes = float(min_size), float(max_size or math.inf)
+        self._least_candidate = self._sizes[0] * SIZE_TOLERANCE * 0.95
         self._threshold, self._workers = float(threshold), Workers(int(threads))
 
         self.model = model = model if isinstance(model, Model) else load_model(model)
@@ -86,6 +87,8 @@ class Detector:
 
         pyramid = Pyramid.of(image, self._workers)
         candidates = self._proposer.propose(pyramid, tiles, self._workers)
+        # A crowd's small faces would take the last look only to be left out for their size.
+        candidates = candidates.compress(candidates[:, 2] >= self._least_candidate, axis=0)
         if not len(candidates):
             return []
         squares, patterns, shapes = self._looker.examine(pyramid, candidates, self._workers)
@@ -93,8 +96,8 @@ class Detector:
         squares[:, 3] = probabilities(self.model.detection, margins, squares[:, 3])
 
         best = best_of_each_face(squares)
-        rows = zip(squares[best].tolist(), shapes[best].tolist(), strict=True)
-        return [face for row in rows if (face := self._face(*row, width, height))]
+        faces = [self._face(squares[n].tolist(), shapes[n], width, height) for n in best.tolist()]
+        return [face for face in faces if face]
 
     def classify(self, patches: np.ndarray) -> np.ndarray:
         """Score patches without searching: one look, from descriptor to mixture.
@@ -109,18 +112,19 @@ class Detector:
         _check_bytes("patches", patches)
         if patches.ndim != 3 or 0 in patches.shape[1:]:
             raise ValueError(f"patches must have the shape (n, height, width), not {patches.shape}")
-        count, height, width = patches.shape
-        size = math.sqrt(width * height) / (1 + 2 * self.margin)
-        square = np.array([[width / 2, height / 2, size]], np.float32)
-        scores = np.zeros(count, np.float32)
-        for start in range(0, count, _PATCHES_AT_ONCE):
-            part = patches[start : start + _PATCHES_AT_ONCE]
-            crops = np.concatenate([self._looker.crops(Pyramid.of(p), square) for p in part])
+        descriptor = self._looker.descriptor
+        size = (
+            math.sqrt(patches.shape[1] * patches.shape[2]) * descriptor.face_side / descriptor.side
+        )
+        scores = np.zeros(len(patches), np.float32)
+        for start in range(0, len(patches), _PATCHES_AT_ONCE):
+            part = slice(start, start + _PATCHES_AT_ONCE)
+            crops = middle_crops(patches[part], size, descriptor.side, descriptor.face_side)
             patterns = self._looker.patterns(crops)
-            accepted = np.flatnonzero(self._looker.committee.accepts(patterns))
+            accepted = self._looker.committee.accepts(patterns).nonzero()[0]
             if len(accepted):
-                margins = self._judge.margins(patterns[accepted])
-                scores[start + accepted] = probabilities(self.model.classification, margins)
+                margins = self._judge.margins(patterns.take(accepted, axis=0))
+                scores[part][accepted] = probabilities(self.model.classification, margins)
         return scores
 
     def warm_up(self) -> None:
@@ -128,10 +132,10 @@ class Detector:
         pyramid = Pyramid.of(np.zeros((32, 32), np.uint8))
         self._proposer.propose(pyramid, image_tiles(32, 32, 16.0, 16.0))
         self._looker.examine(pyramid, np.array([[16, 16, 16, 1]], np.float32))
+        self.classify(np.zeros((1, 32, 32), np.uint8))
+        probabilities(self.model.detection, np.zeros(1, np.float32))
 
-    def _face(
-        self, square: list[float], shape: list[float], width: int, height: int
-    ) -> Face | None:
+    def _face(self, square: list[float], shape: np.ndarray, width: int, height: int) -> Face | None:
         """The face to report for a scored square, unless the settings exclude it."""
         x, y, size, score = square
         smallest, largest = self._sizes[0] * SIZE_TOLERANCE, self._sizes[1] / SIZE_TOLERANCE
@@ -139,7 +143,8 @@ class Detector:
             return None
         aspect, landmarks = self.model.aspect, None
         if self._looker.descriptor.layers:
-            aspect, landmarks = shape[0], tuple(zip(shape[1::2], shape[2::2], strict=True))
+            aspect, *points = shape.tolist()
+            landmarks = tuple(zip(points[::2], points[1::2], strict=True))
         half_width = size / math.sqrt(aspect) / 2
         half_height = half_width * aspect
         left, right = max(round(x - half_width), 0), min(round(x + half_width), width)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-import cv2
 import numpy as np
 
 from facecue.detect.cpu import REGISTER_BYTES
+from facecue.detect.grey import convert_row
 from facecue.detect.jit import inner, kernel
 from facecue.detect.simd import (
     astype,
@@ -18,19 +18,16 @@ from facecue.detect.simd import (
     lookup,
     maximum,
     minimum,
-    saturating_add,
     store,
     view,
 )
 from facecue.detect.workers import ALONE, Workers
 
-LANES = REGISTER_BYTES
-PAIRS = 2 * LANES
+PAIRS = 2 * REGISTER_BYTES
 STRIP = 32
 """`resample` writes rows in whole strips of this many pixels."""
 
 _BAND_PIXELS, _BANDED_OCTAVES = 320_000, 3
-_TO_GREY = {3: cv2.COLOR_BGR2GRAY, 4: cv2.COLOR_BGRA2GRAY}
 _COLUMNS = np.arange(STRIP, dtype=np.int32)
 
 
@@ -50,24 +47,21 @@ class Pyramid:
     def of(cls, image: np.ndarray, workers: Workers = ALONE) -> "Pyramid":
         """Build from a uint8 grey, BGR or BGRA image that has at least one pixel."""
         height, width = image.shape[:2]
-        octaves, pitch, length = _layout(width, height)
+        octaves, length = _layout(width, height)
         pixels = np.empty(length, np.uint8)
-        grey = np.ndarray((height, width), np.uint8, pixels, strides=(pitch, 1))
-        banded = min(_BANDED_OCTAVES + 1, len(octaves))
+        if width * height <= _BAND_PIXELS:
+            _build(_flat(image), pixels, octaves, 0, len(octaves), 0, height)
+            return cls(pixels, octaves)
 
         # Band by band, so that a large image passes through the cache once.
         rows = max(_BAND_PIXELS // width >> _BANDED_OCTAVES, 1) << _BANDED_OCTAVES
 
         def fill(top: int) -> None:
-            band = slice(top, min(top + rows, height))
-            if image.ndim == 2:
-                grey[band] = image[band]
-            else:
-                cv2.cvtColor(image[band], _TO_GREY[image.shape[2]], dst=grey[band])
-            _build(pixels, octaves, 0, banded, top, band.stop)
+            band = image[top : top + rows]
+            _build(_flat(band), pixels, octaves, 0, _BANDED_OCTAVES + 1, top, top + len(band))
 
         workers.map(fill, range(0, height, rows))
-        _build(pixels, octaves, banded, len(octaves), 0, height)
+        _build(_flat(image[:0]), pixels, octaves, _BANDED_OCTAVES + 1, len(octaves), 0, height)
         return cls(pixels, octaves)
 
     def crops(self, squares: np.ndarray, side: int, face_side: float) -> np.ndarray:
@@ -80,37 +74,50 @@ class Pyramid:
         return flat[:-STRIP].reshape(-1, side, side)
 
 
+def middle_crops(patches: np.ndarray, size: float, side: int, face_side: float) -> np.ndarray:
+    """What `Pyramid.crops` cuts for a square of `size` in the middle of each grey patch."""
+    count, height, width = patches.shape
+    octaves, length = _layout(width, height)
+    flat = np.empty(count * side * side + STRIP, np.uint8)
+    _crop_each(_flat(patches), np.empty(length, np.uint8), octaves, size / face_side, side, flat)
+    return flat[:-STRIP].reshape(-1, side, side)
+
+
+def _flat(image: np.ndarray) -> np.ndarray:
+    """Contiguous and read-only whatever it was, so that one compiled kernel takes any image."""
+    flat = image.ravel()
+    flat.setflags(False)
+    return flat
+
+
 @lru_cache(maxsize=16)
-def _layout(width: int, height: int) -> tuple[np.ndarray, int, int]:
+def _layout(width: int, height: int) -> tuple[np.ndarray, int]:
     octaves, start = [], 0
     for _ in range((max(width, height) - 1).bit_length() + 1):
         pitch = -(-(width + 1) // PAIRS) * PAIRS
         octaves.append((start, pitch, width, height))
         start += pitch * height
         width, height = (width + 1) // 2, (height + 1) // 2
-    return np.array(octaves), octaves[0][1], start + 16
-
-
-@inner
-def brighten(level):  # type: ignore[no-untyped-def]
-    """A four-piece likeness of the logarithm.
-
-    Differences then depend little on exposure, and dark faces keep their few grey levels
-    through the averaging that follows.
-    """
-    twice = saturating_add(level, level)
-    shadows = minimum(saturating_add(twice, twice), saturating_add(twice, 24))
-    return minimum(shadows, minimum(saturating_add(level, 64), average(level, 255)))
+    return np.array(octaves), start + 16
 
 
 @kernel
 def _build(
-    pixels: np.ndarray, octaves: np.ndarray, first: int, end: int, top: int, bottom: int
+    band: np.ndarray,
+    pixels: np.ndarray,
+    octaves: np.ndarray,
+    first: int,
+    end: int,
+    top: int,
+    bottom: int,
 ) -> None:
-    """Make octaves `first` to `end` of the image's rows `top` to `bottom`."""
+    """Make octaves `first` to `end` of the image's rows `top` to `bottom`, which `band` holds."""
     if first == 0:
-        for at in range(top * octaves[0, 1], bottom * octaves[0, 1], LANES):
-            store(pixels, at, brighten(load(pixels, at, LANES)))
+        length, width = len(band) // (bottom - top), octaves[0, 2]
+        for row in range(top, bottom):
+            convert_row(
+                band, (row - top) * length, width, length // width, pixels, row * octaves[0, 1]
+            )
     for octave in range(max(first, 1), end):
         start, pitch = octaves[octave - 1, 0], octaves[octave - 1, 1]
         width, height = octaves[octave - 1, 2], octaves[octave - 1, 3]
@@ -200,4 +207,31 @@ def _crop(
     for n in range(len(squares)):
         step = squares[n, 2] / face_side
         left, top = squares[n, 0] - step * side / 2, squares[n, 1] - step * side / 2
+        resample(pixels, octaves, left, top, step, side, side, out, n * side * side)
+
+
+@kernel
+def _crop_each(
+    patches: np.ndarray,
+    pixels: np.ndarray,
+    octaves: np.ndarray,
+    step: float,
+    side: int,
+    out: np.ndarray,
+) -> None:
+    width, height, zero = octaves[0, 2], octaves[0, 3], np.int64(0)
+    left, top = (width - step * side) / 2, (height - step * side) / 2
+    end = np.int64(1)  # Only the octaves that `resample` reaches are built.
+    while step >= 1 << end and end < len(octaves):
+        end += 1
+    for n in range(len(patches) // (width * height)):
+        _build(
+            patches[n * width * height : (n + 1) * width * height],
+            pixels,
+            octaves,
+            zero,
+            end,
+            zero,
+            height,
+        )
         resample(pixels, octaves, left, top, step, side, side, out, n * side * side)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from facecue.detect.grouping import group
+from facecue.detect.jit import kernel
 from facecue.model.parts import Calibration
 
 # Two faces' centres are seldom this close, while a part of a face may be much smaller than it.
@@ -10,11 +11,23 @@ _SAME_FACE_REACH, _SAME_FACE_RATIO = 0.42, 2.5
 
 
 def probabilities(
-    calibration: Calibration, margins: np.ndarray, evidence: np.ndarray | float = 1.0
+    calibration: Calibration, margins: np.ndarray, evidence: np.ndarray | None = None
 ) -> np.ndarray:
-    """Scores above 0, and at most 1."""
-    odds = margins * calibration.slope + np.log(evidence) * calibration.cascade + calibration.offset
-    return 1 / (1 + np.exp(np.minimum(-odds, 80)))
+    """float32 scores above 0, and at most 1. Without `evidence`, the cascade has no say."""
+    scores = margins.astype(np.float32)
+    weight = 0.0 if evidence is None else float(calibration.cascade)
+    evidence = scores if evidence is None else evidence.astype(np.float32)
+    _logistic(scores, float(calibration.slope), float(calibration.offset), evidence, weight)
+    return scores
+
+
+@kernel
+def _logistic(
+    margins: np.ndarray, slope: float, offset: float, evidence: np.ndarray, weight: float
+) -> None:
+    for n in range(len(margins)):
+        odds = margins[n] * slope + offset + (weight * np.log(evidence[n]) if weight else 0.0)
+        margins[n] = 1 / (1 + np.exp(min(-odds, 80.0)))
 
 
 def best_of_each_face(squares: np.ndarray) -> np.ndarray:

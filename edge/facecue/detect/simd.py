@@ -74,6 +74,28 @@ def load(_: Any, array: Any, index: Any, count: Any) -> Any:
 
 
 @_intrinsic
+def load_clipped(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """Load bytes from an array that is not ours to overrun. Lanes past its end are unset."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        start = builder.bitcast(
+            address(context, builder, array, args[0], args[1], 1), cgutils.voidptr_t
+        )
+        left = builder.sub(context.make_array(array)(context, builder, args[0]).nitems, args[1])
+        source, spare = (
+            cgutils.alloca_once_value(builder, start),
+            cgutils.alloca_once(builder, vector),
+        )
+        with cgutils.if_unlikely(builder, builder.icmp_signed("<", left, left.type(vector.count))):
+            cgutils.raw_memcpy(builder, spare, start, left, 1)
+            builder.store(builder.bitcast(spare, cgutils.voidptr_t), source)
+        return builder.load(builder.bitcast(builder.load(source), vector.as_pointer()), align=1)
+
+    return Vector(array.dtype, count.literal_value)(array, types.intp, count), emit
+
+
+@_intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         pointer = address(context, builder, array, args[0], args[1], vector.count)
