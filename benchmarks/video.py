@@ -1,6 +1,6 @@
 """The service on video clips: its visits, and its CPU time with and without the motion gate.
 
-    python benchmarks/video.py CLIP... [--yunet yunet_s_dynamic.onnx]
+    python -m benchmarks.video CLIP... [--yunet yunet_s_dynamic.onnx]
 
 Each entrant runs on one thread, whose CPU time is taken with decoding left out: the median of
 several rounds in which they take turns. The peer, which needs onnxruntime, is YuNet-s on
@@ -8,7 +8,6 @@ every frame at half size.
 """
 
 import argparse
-import os
 import statistics
 import time
 from collections.abc import Callable
@@ -16,11 +15,7 @@ from contextlib import closing, suppress
 from itertools import pairwise
 from pathlib import Path
 
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
-
-import cv2
-import numpy as np
-
+from benchmarks.peers import yunet_maps
 from facecue import Detector
 from facecue.capture.frame import DecodedPixels, Frame
 from facecue.capture.video import VideoFile
@@ -53,14 +48,7 @@ class TimedFile(VideoFile):
 
 
 def yunet(path: Path) -> Entrant:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(path, options)
-    name = session.get_inputs()[0].name
-    heads = [f"{head}_{stride}" for stride in (8, 16, 32) for head in ("cls", "obj", "bbox")]
+    network = yunet_maps(path, 0.5)
 
     def run(video: VideoFile) -> list[Event]:
         """The peer is not charged for turning its outputs into boxes, nor for any tracking."""
@@ -68,11 +56,7 @@ def yunet(path: Path) -> Entrant:
             while True:
                 pixels = video.read(0).pixels
                 assert isinstance(pixels, DecodedPixels)
-                half = cv2.resize(pixels.image, None, fx=0.5, fy=0.5)
-                below, right = (-side % 32 for side in half.shape[:2])
-                padded = cv2.copyMakeBorder(half, 0, below, 0, right, cv2.BORDER_CONSTANT)
-                planes = np.ascontiguousarray(padded.transpose(2, 0, 1), np.float32)
-                session.run(heads, {name: planes[None]})
+                network(pixels.image)
         return []
 
     return run
@@ -101,7 +85,8 @@ def describe(events: list[Event]) -> str:
         waits += [later.time - event.time for event, later in pairwise(own[:-1])]
     if not waits:
         return " ".join(visits) or "none"
-    return f"{' '.join(visits)} (boxes every {np.median(waits):.3f} s, at worst {max(waits):.2f})"
+    usual = statistics.median(waits)
+    return f"{' '.join(visits)} (boxes every {usual:.3f} s, at worst {max(waits):.2f})"
 
 
 def main() -> None:
@@ -112,7 +97,6 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
 
-    cv2.setNumThreads(1)
     detector = warm_detector(load_settings(detector={"model": args.model}).detector)
     entrants = {"gated": service(detector, True), "ungated": service(detector, False)}
     if args.yunet:

@@ -148,7 +148,8 @@ def test_the_service_with_every_output_fits_in_memory(tmp_path):
     try:
         listener = broker.listen()
         with running([*WATCH, "--config", config], tmp_path) as service:
-            eventually(lambda: service.events("start"))
+            eventually(lambda: service.events("start") or "rror" in service.log().lower())
+            assert service.events("start"), service.log()
             threading.Timer(20, done.set).start()
             while not done.wait(0.1):
                 with urlopen(f"http://127.0.0.1:{port}/frame.jpg") as reply:

@@ -42,7 +42,8 @@ class FaultyCamera:
         self.fault = None
         self.faults = Counter()
         self.usage = []
-        self.taken = threading.Semaphore()
+        self.taken = threading.Event()
+        self.taken.set()
         self.empty, self.person = photo("coffee"), photo("astronaut")
 
     def open(self):
@@ -57,7 +58,7 @@ class FaultyCamera:
         pass
 
     def read(self):
-        self.taken.acquire(timeout=0.5)
+        self.taken.wait(5)
         self.frames += 1
         self.clock += 1 / FPS
         if self.frames % (FRAMES // SAMPLES) == 0:
@@ -72,7 +73,8 @@ class FaultyCamera:
         if self.fault == "black":
             image[:] = 0
         elif self.fault == "resized":
-            image = cv2.resize(image, (400 + self.frames // FAULT_FRAMES, 400))
+            image = cv2.resize(image, (500, 400))
+        self.taken = threading.Event()
         return Pixels(image, self.taken), self.clock
 
     def inject(self):
@@ -90,7 +92,6 @@ class FaultyCamera:
             self.broker.stop()
             self.broker.start()
         elif self.fault in ("unplugged", "driver error"):
-            self.taken.release()
             self.refusals = 4 * (self.fault == "unplugged")
             raise OSError(f"{self.fault} at frame {self.frames}")
 
@@ -98,7 +99,7 @@ class FaultyCamera:
 class Pixels(DecodedPixels):
     def __init__(self, image, taken):
         super().__init__(image)
-        vars(self)["release"] = taken.release
+        vars(self)["release"] = taken.set
 
 
 def view(port, done, seen):
@@ -134,12 +135,12 @@ def test_nothing_grows(tmp_path, monkeypatch, capfd):
     assert sum(event["type"] == "start" for event in events) == ends.total()
     assert ends.total() > 0.9 * FRAMES / VISIT_FRAMES
     assert min(ends["offline"], ends["paused"], seen["frame.jpg"]) > 0
-    # A hook or a request may be under way at any one sample, so compare the least of several.
+    # A hook or a request may be under way at any one sample. A leak would outgrow that noise.
     for name, slack in {
         "megabytes": 2,
         "threads": 0,
         "descriptors": 0,
-        "python blocks": 1500,
+        "python blocks": 1000,
     }.items():
         values = [usage[name] for usage in camera.usage]
-        assert min(values[-3:]) <= min(values[2:5]) + slack, name
+        assert min(values[-3:]) <= max(values[1:4]) + slack, name

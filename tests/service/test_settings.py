@@ -10,6 +10,7 @@ from facecue.service.settings import Settings, SettingsError, all_keys, load_set
 ROOT = Path(__file__).parents[2]
 SHIPPED = ROOT / "firmware_config/facecue.toml"
 UNCOMMENTED = re.sub(r"(?m)^# (\w+ = |\[\w+\]$)", r"\1", SHIPPED.read_text())
+UNCOMMENTED = UNCOMMENTED.replace("YOUR TOKEN", "0123456789abcdef")
 CLEAN = 'name = "Café"\n[camera]\nsource = "picamera"\n[visits]\nhold_seconds = 10\n'
 OWN_KEYS = [
     (table, key)

@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 FIRST_RETRY_SECONDS = 0.5
 LONGEST_RETRY_SECONDS = 10.0
+HEALTHY_FRAMES = 30  # A camera that gave this many before it failed is retried promptly again.
 CLOSE_SECONDS = 1.0
 WEDGED_TIMEOUTS = 6  # Opening a stream may rightly take three, and its first read one more.
 
@@ -48,6 +49,7 @@ class LiveSource:
         self._problem: str | None = None
         self._due = time.monotonic() + WEDGED_TIMEOUTS * settings.timeout_seconds
         self._in_driver_since: float | None = None
+        self._streak = 0
         self._thread = threading.Thread(target=self._run, name=CAMERA_THREAD, daemon=True)
         self._thread.start()
         atexit.register(self._finish)
@@ -95,13 +97,13 @@ class LiveSource:
     def _run(self) -> None:
         delay = FIRST_RETRY_SECONDS
         while not self._closed.is_set():
-            began = self._in_driver_since = time.monotonic()
+            self._in_driver_since, self._streak = time.monotonic(), 0
             try:
                 self._stream(self._open_camera())
             except Exception as error:  # Whatever a driver throws, the cure is to reopen it.
                 self._fail(error)
             self._in_driver_since = None
-            if time.monotonic() - began > LONGEST_RETRY_SECONDS:
+            if self._streak >= HEALTHY_FRAMES:
                 delay = FIRST_RETRY_SECONDS
             self._closed.wait(delay)
             delay = min(2 * delay, LONGEST_RETRY_SECONDS)
@@ -111,6 +113,7 @@ class LiveSource:
         try:
             while not self._closed.is_set():
                 pixels, clock = camera.read()
+                self._streak += 1
                 now = self._in_driver_since = time.monotonic()
                 frame = Frame(pixels, self._settings, clock, time.time() - (now - clock))
                 with self._changed:

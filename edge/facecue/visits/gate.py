@@ -58,8 +58,8 @@ class Gate:
                 search.unchanged.append(track.likeness.face)
             else:
                 search.regions.append(track.region(clock))
-        # A face that has slipped from its track is most likely where the picture changed.
-        slipped = any(track.missed and track.confirmed for track in recent)
+        # A face that has just slipped from its track is most likely where the picture changed.
+        slipped = any(t.missed and t.confirmed and t.last_seen >= self._compared for t in recent)
         occupied_seconds = OCCUPIED_REFRESHES * settings.refresh_seconds
         if slipped or not recent or self._has_passed(occupied_seconds, self._compared):
             self._compared = clock

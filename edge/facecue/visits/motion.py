@@ -10,11 +10,11 @@ CONTRAST = 0.07  # A cell has changed if it differs by this share of its brightn
 NOISE_FACTOR = 2  # plus this many times the picture's mean change,
 MOST_NOISE = 4  # which counts up to this many grey levels: everything may really be moving.
 # A face that appears changes much of a face-sized window. Noise and swaying outlines do not.
-DENSITY = 0.4
+DENSITY = 0.5
 LARGEST_FACE = 2.0  # It is at most this many times the size of the change.
-MOST_REGIONS = 8  # Past this, one search of all that they span is cheaper.
+MOST_REGIONS = 4  # Past this, one search of all that they span is cheaper.
 LIKENESS_SIZE = 16
-LIKENESS_TOLERANCE = 0.25  # Of the face's contrast: a shift of about 3% of its size.
+LIKENESS_TOLERANCE = 0.3  # Of the face's contrast: a shift of a few percent of its size.
 DARK_RANGE = 10
 DARK_LEVEL = 48
 
