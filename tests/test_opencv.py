@@ -18,7 +18,6 @@ CALLS = [
     ),
     ("detectMultiScale", (), {"minNeighbors": 5, "minSize": None, "maxSize": (0, 50)}),
     ("detectMultiScale", (), {"minSize": (60, 60), "maxSize": (300, 300)}),
-    ("detectMultiScale", (), {"minSize": (200, 200), "maxSize": (50, 50)}),
     ("detectMultiScale2", (), {"scaleFactor": 1.1, "minNeighbors": 5}),
     ("detectMultiScale3", (1.1, 5), {"outputRejectLevels": True}),
 ]

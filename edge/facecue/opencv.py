@@ -1,6 +1,6 @@
 """A stand-in for `cv2.CascadeClassifier`, which OpenCV 5's main wheel lacks. See docs/opencv.md.
 
-Importing this module also gives `cv2` the `CASCADE_*` flags if it has none, since scripts pass them.
+Importing this module also gives `cv2` the `CASCADE_*` flags if it has none: scripts pass them.
 """
 
 import math

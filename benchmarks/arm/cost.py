@@ -1,0 +1,49 @@
+"""aarch64 instructions a frame and a pattern. Fails if they pass their budgets.
+
+benchmarks/arm/emulate bookworm cortex-a72 -m benchmarks.arm.cost DATA
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks import peers
+from benchmarks.arm.counter import instructions
+from facecue import Detector
+
+FRAME_BUDGET, PATTERN_BUDGET = 14_000_000, 500_000
+
+
+def worst_pattern() -> int:
+    """One `classify` call in which every member is summed, and then the mixture runs."""
+    model = Detector().model
+    look = model.looks[-1]
+    strict = tuple(replace(m, radius=0.0, enlargement=0.0) for m in look.committee)
+    last = look.committee[0]
+    lenient = replace(last, radius=(1 + last.centre_norm - 1e-6) ** 0.5, enlargement=0.0)
+    detector = Detector(replace(model, looks=(replace(look, committee=(*strict, lenient)),)))
+    patch = cv2.imread(str(peers.PHOTOS / "astronaut.jpg"), cv2.IMREAD_GRAYSCALE)[40:200, 145:305]
+    patches = cv2.resize(patch, (48, 48), interpolation=cv2.INTER_AREA)[None]
+    assert np.all(detector.classify(patches) > 0)
+    return instructions(lambda: detector.classify(patches))
+
+
+def main(data: Path) -> None:
+    frames = peers.busy_frames(data, 10)
+
+    def per_frame(find: peers.Finder) -> float:
+        return instructions(lambda: [find(frame) for frame in frames]) / len(frames)
+
+    ours, theirs = per_frame(peers.facecue()), per_frame(peers.yunet(data / peers.YUNET, 0.5))
+    pattern = worst_pattern()
+    print(f"a frame: {ours / 1e6:.1f} M; YuNet at 0.5: {theirs / 1e6:.1f} M")
+    print(f"a pattern, at worst: {pattern / 1e3:.0f} k")
+    if ours > FRAME_BUDGET or pattern > PATTERN_BUDGET:
+        sys.exit(f"The budgets are {FRAME_BUDGET:,} a frame and {PATTERN_BUDGET:,} a pattern.")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
