@@ -95,9 +95,10 @@ def test_a_bad_file_gets_one_line_and_the_rest_go_on(tmp_path, photos, content, 
     assert (result.exit_code, json.loads(result.stdout)["source"]) == (1, str(good))
 
 
+@pytest.mark.parametrize("mode", ["RGB", "L"])
 @pytest.mark.parametrize("suffix", ["JPG", "png", "webp", "tif"])
-def test_every_exif_orientation_gives_the_same_box(tmp_path, photos, suffix):
-    upright, turn = Image.open(photos / "hopper.jpg"), Image.Transpose
+def test_every_exif_orientation_gives_the_same_box(tmp_path, photos, suffix, mode):
+    upright, turn = Image.open(photos / "hopper.jpg").convert(mode), Image.Transpose
     stored = {
         2: turn.FLIP_LEFT_RIGHT,
         3: turn.ROTATE_180,

@@ -47,7 +47,8 @@ def read_image(path: Path, *, colour: bool = False) -> np.ndarray:
     """Read uint8 grey (height, width) or BGR (height, width, 3), turned as its EXIF says."""
     too_large = f"it is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        # Given a name, Pillow would map a turned grey TIFF with its sides swapped.
+        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
             if image.width * image.height <= MAX_PIXELS:
                 return _decode(image, colour)
         cause = too_large

@@ -31,7 +31,8 @@ class _Cache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            # Numba would first load its whole compiler, for 24 MB that a cached kernel never uses.
+            return self._load_overload(signature, context)
         except Exception:  # A damaged pickle can raise anything.
             with suppress(OSError):
                 self.flush()
