@@ -28,6 +28,12 @@ def train(*arguments, status=0):
     return result.output
 
 
+def exported(run):
+    path = run.with_suffix(".npz")
+    train("export", run, path)
+    return path
+
+
 def _view(image, centre, scale, angle, place, rng):
     matrix = cv2.getRotationMatrix2D(tuple(map(float, centre)), angle, scale)
     matrix[:, 2] += np.subtract(place, centre)

@@ -16,10 +16,11 @@ from facecue.detect.descriptor import Describer
 from facecue.detect.detector import Detector
 from facecue.detect.look import Looker
 from facecue.detect.mixture import Experts
+from facecue.detect.pyramid import Pyramid
 from facecue.detect.scoring import probabilities
 from facecue.files import atomic_write
 from facecue.model.file import load_model
-from facecue.model.parts import Descriptor, Model
+from facecue.model.parts import Model
 from facecue_train.boxes import squares_of
 from facecue_train.corpus import Scene
 from facecue_train.datasets.photos import Photo, Problems, digest
@@ -29,14 +30,15 @@ from facecue_train.moments import activations
 from facecue_train.parallel import each
 from facecue_train.run import Run
 from facecue_train.scenes import is_background
-from facecue_train.vetoes import Vetoes, fit_vetoes, push, with_vetoes
+from facecue_train.vetoes import fit_vetoes, push, with_vetoes
 
 SHEET = "look-alikes.jpg"
 MOST_FILES = 2000
 
 _VIEWS_A_PICTURE, _MOST_VIEWS_A_FILE, _VIEWS_IN_ALL = 200, 2000, 100_000
-_MOST_CROPS_A_FILE = 1000
+_MOST_CROPS_A_FILE = 2000
 _NEAR_MISS = 0.1  # In other light, what scores this much may pass 0.5.
+_STRAYS = 2
 _SMALLEST_FACE = 32
 
 log = logging.getLogger(__name__)
@@ -75,20 +77,15 @@ def adapt(site: Sequence[Photo], base: str, folder: Path, seed: int, problems: P
     problems.add(*unread)
 
     hidden = activations(look.descriptor, crops)
-    vetoes = fit_vetoes(hidden, scores, model.face_moments, np.random.default_rng(seed))
-    if not len(vetoes.biases):
-        raise TrainingError(
-            "what was found at the site looks just like a face, and cannot be vetoed without "
-            "losing real ones; cover it with an ignore zone"
-        )
-    record = {"adapted_to_files": len(site), "vetoes": len(vetoes.biases), **settings}
+    vetoes = fit_vetoes(hidden, scores**2, model.face_moments, seed)
+    record = {"adapted_to_files": len(site), "vetoes": len(vetoes.reaches), **settings}
     looks = (*model.looks[:-1], replace(look, descriptor=with_vetoes(look, vetoes)))
     adapted = replace(model, looks=looks, face_moments=None, record=record)
     _report(model, adapted, site)
-    _write_sheet(folder / SHEET, look.descriptor, crops, vetoes)
+    _write_sheet(folder / SHEET, crops, vetoes.firing(hidden))
 
     probes = np.concatenate([crops[:200], crops[:200, ::-1]])
-    moved = np.outer(vetoes.firing(activations(look.descriptor, probes)), push(look))
+    moved = np.outer(vetoes.firing(activations(look.descriptor, probes)).sum(axis=1), push(look))
     result = Adapted(adapted, probes, Describer(look.descriptor).describe(probes) + moved)
     run.save("fitted", result)
     return result
@@ -108,6 +105,14 @@ def _rescaled(scene: Scene, rng: np.random.Generator) -> Scene:
     return Scene(pixels, scene.faces * scale, scene.ignored * scale)
 
 
+def _strayed(squares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Once the best candidate on a look-alike is vetoed, a badly placed one may take over."""
+    squares = np.repeat(squares, _STRAYS, axis=0)
+    squares[:, :2] += rng.normal(0, 0.12, (len(squares), 2)) * squares[:, 2:3]
+    squares[:, 2] *= np.exp(rng.normal(0, 0.16, len(squares)))
+    return squares
+
+
 def _mistakes(
     model: Model, photo: Photo, most_views: int, seed: list[int]
 ) -> tuple[np.ndarray, np.ndarray] | str:
@@ -119,16 +124,22 @@ def _mistakes(
     rng, looker = np.random.default_rng(seed), Looker(model.looks[-1])
     proposer = Proposer(model.cascade, model.min_evidence, model.looks[:-1])
     judge = Experts(model.mixture) if model.mixture else looker.committee
+
+    def mistaken(pyramid: Pyramid, squares: np.ndarray) -> tuple[np.ndarray, ...]:
+        patterns = looker.patterns(cut := looker.crops(pyramid, squares))
+        score = probabilities(model.detection, judge.margins(patterns), squares[:, 3])
+        kept = looker.committee.accepts(patterns) & (score >= _NEAR_MISS)
+        return squares[kept], cut[kept], score[kept]
+
     crops, scores = [np.zeros((0, *[looker.descriptor.side] * 2), np.uint8)], [np.zeros(0)]
     for view in range(min(_VIEWS_A_PICTURE * len(scenes), most_views)):
         original = _rescaled(scenes[view * 97 % len(scenes)], rng)
         for scene, pyramid, found in search(proposer, [original], 1, rng, upright=True):
-            found = found[is_background(scene, found)]
-            patterns = looker.patterns(cut := looker.crops(pyramid, found))
-            score = probabilities(model.detection, judge.margins(patterns), found[:, 3])
-            mistaken = looker.committee.accepts(patterns) & (score >= _NEAR_MISS)
-            crops.append(cut[mistaken])
-            scores.append(score[mistaken])
+            squares, *direct = mistaken(pyramid, found[is_background(scene, found)])
+            _, *strays = mistaken(pyramid, _strayed(squares, rng))
+            for cut, score in direct, strays:
+                crops.append(cut)
+                scores.append(score)
     some = rng.permutation(sum(map(len, crops)))[: min(most_views, _MOST_CROPS_A_FILE)]
     return np.concatenate(crops)[some], np.concatenate(scores)[some]
 
@@ -176,10 +187,10 @@ def _report(before: Model, after: Model, site: Sequence[Photo]) -> None:
             log.warning("%s still gives a false face; an ignore zone would silence it", photo.path)
 
 
-def _write_sheet(path: Path, descriptor: Descriptor, crops: np.ndarray, vetoes: Vetoes) -> None:
+def _write_sheet(path: Path, crops: np.ndarray, firings: np.ndarray) -> None:
     """A row for each veto, from the crop that fires it most to the one that fires it least."""
     rows = []
-    for firing in (activations(descriptor, crops) @ vetoes.weights + vetoes.biases).T:
+    for firing in firings.T:
         order = np.argsort(-firing)[: max((firing > 0).sum(), 1)]
         rows.append(np.hstack(list(crops[order[np.linspace(0, len(order) - 1, 12).astype(int)]])))
     with atomic_write(path) as file:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -26,9 +27,17 @@ _SCENES_A_JOB = 200
 _LEAST_DETECTIONS = 20  # Of each kind, to fit odds to.
 _PORTRAITS, _PORTRAIT_SIDES = 1000, (90, 160)
 
-# With no non-faces, odds cannot be fitted. These hold for faces and background at large.
-_FACES_PASSED = 0.9  # By a score of 0.5, of the held-out faces that the committee accepts.
-_MARGIN_WEIGHT, _EVIDENCE_WEIGHT = 1.5, 1.5  # Log odds, for one standard deviation among faces.
+
+class _Rule(NamedTuple):
+    """With no non-faces, odds cannot be fitted. These were chosen on background at large."""
+
+    margin: float  # Log odds for one standard deviation among faces.
+    evidence: float
+    passed: float  # The share of the accepted held-out faces that score 0.5 or more.
+
+
+# A committee on pixels accepts most look-alikes, so that only the surest faces stand out.
+_LEARNED, _PIXELS = _Rule(2.0, 1.0, 0.95), _Rule(0.3, 4.0, 0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,12 +106,12 @@ def calibrate(trial: Trial, false_per_scene: float, with_evidence: bool) -> Cali
     return Calibration(float(slope), float(offset), float(cascade))
 
 
-def calibrate_on_faces(true: np.ndarray, with_evidence: bool) -> Calibration:
-    """Weigh margin and evidence by their spreads, and put 0.5 where most faces pass."""
+def _on_faces(true: np.ndarray, rule: _Rule, with_evidence: bool) -> Calibration:
+    """Weigh margin and evidence by their spreads, and put 0.5 where enough faces pass."""
     inputs = _inputs(true, with_evidence)
     spreads = np.maximum(inputs.std(axis=0), 1e-3)
-    slope, cascade = np.array([_MARGIN_WEIGHT, _EVIDENCE_WEIGHT * with_evidence]) / spreads
-    offset = -np.quantile(inputs @ [slope, cascade], 1 - _FACES_PASSED)
+    slope, cascade = np.array([rule.margin, rule.evidence * with_evidence]) / spreads
+    offset = -np.quantile(inputs @ [slope, cascade], 1 - rule.passed)
     return Calibration(float(slope), float(offset), float(cascade))
 
 
@@ -119,10 +128,11 @@ def calibrated(model: Model, corpus: Corpus, recipe: Recipe, seed: int) -> Model
             "the fitted model finds almost none of the held-out faces; "
             "check that the boxes are on upright faces, from brow to chin"
         )
+    rule = _LEARNED if model.looks[-1].descriptor.layers else _PIXELS
     detection, classification = (
         calibrate(trial, recipe.false_per_scene, with_evidence)
         if len(trial.false) >= _LEAST_DETECTIONS
-        else calibrate_on_faces(trial.true, with_evidence)
+        else _on_faces(trial.true, rule, with_evidence)
         for with_evidence in (True, False)
     )
     return replace(model, detection=detection, classification=classification)

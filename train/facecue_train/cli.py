@@ -52,6 +52,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # As for Ctrl-C, so that a file that is being written is removed.
         before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        logging.root.addHandler(console := logging.StreamHandler())
         try:
             return super().invoke(ctx)
         except (TrainingError, ModelError, OSError) as error:
@@ -62,6 +63,7 @@ class _Commands(click.Group):
             raise _missing(module) from error
         finally:
             signal.signal(signal.SIGTERM, before)
+            logging.root.removeHandler(console)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -81,7 +83,7 @@ def _working(jobs: int | None, folder: Path | None = None) -> Iterator["Problems
     from facecue_train.parallel import workers
 
     problems = Problems()
-    with logging_redirect_tqdm([logging.getLogger("facecue_train")]), workers(jobs):
+    with logging_redirect_tqdm(), workers(jobs):
         yield problems
     if problems:
         listed = ""

@@ -89,6 +89,11 @@ def fit(
             "a cascade or a learned descriptor cannot be trained from faces alone; "
             "add --scenes, or name a --base that has them"
         )
+    if not faces and not any(len(photo.boxes) for photo in scenes):
+        raise TrainingError(
+            "no face is labelled; add --faces, or, to be rid of the false detections in these "
+            "pictures, give them to `adapt`, which needs no faces"
+        )
     run, settings = Run(folder), {"seed": seed, "recipe": asdict(recipe)}
     origin = {"base": base and base.record}
     run.begin({**settings, "faces": digest(faces), "scenes": digest(scenes), **origin})

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import cv2
-from joblib import Parallel, cpu_count, delayed
+from joblib import Parallel, cpu_count, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -38,7 +38,8 @@ def each(
     backend, count = ("dask", -1) if _cluster.get() and not here else ("threading", _threads)
     with tqdm(desc=title, total=len(jobs), leave=False, disable=None if title else True) as bar:
         for batch in in_batches(jobs, _JOBS_A_WORKER * worker_count()):
-            parallel = Parallel(count, backend, return_as="generator", batch_size=1)
+            with parallel_config(backend):
+                parallel = Parallel(count, return_as="generator", batch_size=1)
             for result in parallel(delayed(function)(*job) for job in batch):
                 yield result
                 bar.update()

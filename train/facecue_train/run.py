@@ -12,6 +12,8 @@ import msgspec
 from facecue.files import PARTIAL_SUFFIX, atomic_write
 from facecue_train.errors import TrainingError
 
+SETTINGS = "settings.json"
+
 Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
@@ -27,7 +29,7 @@ class Run:
         """Start in an empty folder, or go on with a run that has the same settings."""
         self.folder.mkdir(parents=True, exist_ok=True)
         path, wanted = (
-            self.folder / "settings.json",
+            self.folder / SETTINGS,
             msgspec.json.format(msgspec.json.encode(settings)),
         )
         partials = list(self.folder.glob(f".*{PARTIAL_SUFFIX}"))

@@ -1,71 +1,70 @@
 """Vetoes: units that fire on one site's look-alikes, and push their vectors out of the committee.
 
 A descriptor's vector says little more than how face-like a crop is, so a convincing look-alike
-lies among the faces there. In the layer before, each picture has a direction of its own. A veto
-is a linear discriminant between a few such pictures and faces at large, followed by max(0, x).
-Where none fires, the descriptor's outputs are what they were, and so are all later stages'.
+lies among the faces there. In the layer before, once that is whitened so that faces spread
+equally in all directions, each picture has a direction of its own. A veto is a cone about such a
+direction. A half-space would do worse: it catches the odd faces, which lie far out everywhere.
+
+Where no veto fires, the descriptor's outputs are what they were, and so is every later stage's.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
+from sklearn.cluster import KMeans
 
 from facecue.model.parts import BLOCK, Descriptor, Layer, Look
 
-MOST_VETOES = 2 * BLOCK
-LEAST_DISTANCE = 4.5
-"""A veto starts at least this many of the faces' standard deviations from their mean."""
+CONES = {2: 3.9, 14: 5.7}
+"""How many cones there are of each least reach. Together they catch about 0.5% of faces.
 
-_SHRINKAGE = 0.01  # Of the mean variance, so that units which faces hardly use weigh no more.
-_SEEDS, _STEPS = 64, 8
-_GAIN = 40.0  # How far the vector moves for each standard deviation past a veto's start.
+A point's reach along a direction is in units of its own coordinates' standard deviation.
+Wide cones carry over to views that the fit did not see, and narrow ones mop up.
+"""
+
+_SHRINKAGE = 0.02  # Of the mean variance, so that units which faces hardly use weigh no more.
+_COVERED = 0.02  # The weight left to a look-alike that a wider cone holds.
+_GAIN = 200.0  # How far the vector moves for each unit of firing.
+_SPREAD = np.sqrt(np.pi / 2)  # Standard deviation over mean magnitude, which layers can compute.
 
 
 @dataclass(frozen=True, eq=False)
 class Vetoes:
-    """Veto k fires by max(0, activations @ weights[:, k] + biases[k])."""
+    """Cones about unit `directions` (columns), among points (activations - mean) @ whitening."""
 
-    weights: np.ndarray
-    biases: np.ndarray
+    mean: np.ndarray
+    whitening: np.ndarray
+    directions: np.ndarray
+    reaches: np.ndarray
 
     def firing(self, activations: np.ndarray) -> np.ndarray:
-        return np.maximum(activations @ self.weights + self.biases, 0).sum(axis=1)
+        """(n, vetoes): above 0 inside a cone."""
+        points = (activations - self.mean) @ self.whitening
+        return np.maximum(points @ self.directions - self.reaches * _spreads(points), 0)
 
 
-def fit_vetoes(
-    false: np.ndarray, importance: np.ndarray, moments: np.ndarray, rng: np.random.Generator
-) -> Vetoes:
-    """Cover the rows of `false` activations, the more important first, with few vetoes."""
-    mean, covariance = moments[0].astype(float), moments[1:].astype(float)
-    variances, axes = np.linalg.eigh(covariance)
+def _spreads(points: np.ndarray) -> np.ndarray:
+    return _SPREAD * np.abs(points).mean(axis=1, keepdims=True)
+
+
+def fit_vetoes(false: np.ndarray, weights: np.ndarray, moments: np.ndarray, seed: int) -> Vetoes:
+    """Cover the rows of `false` activations with cones, the widest first."""
+    mean, (variances, axes) = moments[0].astype(float), np.linalg.eigh(moments[1:].astype(float))
     whitening = axes / np.sqrt(variances.clip(0) + _SHRINKAGE * variances.mean())
-    points, left = (false - mean) @ whitening, importance.astype(float)
-    directions: list[np.ndarray] = []
-    starts = []
-    while len(directions) < MOST_VETOES and left.any():
-        direction = _best_direction(points, left, rng)
-        reach = points @ direction
-        covered = reach > LEAST_DISTANCE
-        if left[covered].sum() < 1:  # Less than one sure false detection.
-            break
-        left[covered] = 0
-        directions.append(direction)
-        starts.append(LEAST_DISTANCE)
-    weights = whitening @ np.reshape(directions, (-1, len(mean))).T
-    return Vetoes(weights, -mean @ weights - starts)
+    points = (false - mean) @ whitening
+    points /= _spreads(points)
 
-
-def _best_direction(
-    points: np.ndarray, weights: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Mean shift on the sphere from several points, drawn to those near a veto's edge."""
-    points, weights = points[weights > 0], weights[weights > 0]
-    directions = points[rng.choice(len(points), _SEEDS, p=weights / weights.sum())].T
-    for _ in range(_STEPS):
-        reach = points @ (directions / np.linalg.norm(directions, axis=0))
-        directions = points.T @ (weights[:, None] * np.exp(-((reach - LEAST_DISTANCE) ** 2) / 4))
-    directions /= np.linalg.norm(directions, axis=0)
-    return directions[:, (weights @ (points @ directions > LEAST_DISTANCE)).argmax()]
+    directions, reaches, different = [], [], len(np.unique(points, axis=0))
+    for count, reach in CONES.items():
+        clusters = KMeans(min(count, different), n_init=1, random_state=seed)
+        centres = clusters.fit(points, sample_weight=weights).cluster_centers_
+        directions.append(centres.T / np.linalg.norm(centres, axis=1))
+        reaches += [reach] * len(centres)
+        # What lies well inside a cone will still be there in another light, and needs no other.
+        depths = (points @ directions[-1]).max(axis=1) - reach
+        weights = weights * (_COVERED + expit(-2 * (depths - 0.5)))
+    return Vetoes(mean, whitening, np.hstack(directions), np.array(reaches))
 
 
 def push(look: Look) -> np.ndarray:
@@ -76,15 +75,31 @@ def push(look: Look) -> np.ndarray:
 
 
 def with_vetoes(look: Look, vetoes: Vetoes) -> Descriptor:
-    """One more layer, which passes the activations on and sets the vetoes beside them."""
+    """The look's descriptor with three ordinary layers for its last, so any runtime can run it.
+
+    The first passes the activations on, and adds the points' positive parts, since
+    |z| = 2 max(0, z) - z. The second gives the old outputs' positive and negative parts, and the
+    vetoes. The third puts the outputs together, and adds the push.
+    """
     *hidden, last = look.descriptor.layers
-    inputs, count = vetoes.weights.shape
-    spare = -count % BLOCK
-    filters = np.hstack([np.eye(inputs), vetoes.weights, np.zeros((inputs, spare))])
-    biases = np.pad(vetoes.biases, (inputs, spare))
-    readers = np.vstack([last.filters[0, 0], np.tile(push(look), (count + spare, 1))])
+    old, (inputs, outputs) = last.filters[0, 0], last.filters.shape[2:]
+    directions = np.pad(vetoes.directions, ((0, 0), (0, BLOCK - len(vetoes.reaches))))
+    slopes = np.pad(vetoes.reaches, (0, BLOCK - len(vetoes.reaches))) * _SPREAD / inputs
+    linear, nothing = vetoes.whitening @ (directions + slopes), np.zeros((inputs, 2 * outputs))
+    first = (
+        np.hstack([np.eye(inputs), vetoes.whitening]),
+        np.concatenate([np.zeros(inputs), -vetoes.mean @ vetoes.whitening]),
+    )
+    second = (
+        np.block([[old, -old, linear], [nothing, np.tile(-2 * slopes, (inputs, 1))]]),
+        np.concatenate([last.biases, -last.biases, -vetoes.mean @ linear]),
+    )
+    third = (
+        np.vstack([np.eye(outputs), -np.eye(outputs), np.tile(push(look), (BLOCK, 1))]),
+        np.zeros(outputs),
+    )
     added = (
-        Layer(filters[None, None].astype(np.float32), biases.astype(np.float32), 1),
-        Layer(readers[None, None].astype(np.float32), last.biases, 1),
+        Layer(filters[None, None].astype(np.float32), biases.astype(np.float32), 1)
+        for filters, biases in (first, second, third)
     )
     return replace(look.descriptor, layers=(*hidden, *added))

@@ -14,6 +14,7 @@ from facecue_train.datasets.photos import CLIP_SUFFIXES, Photo, Problems
 from facecue_train.datasets.voc import is_voc, read_voc
 from facecue_train.datasets.yolo import class_names, may_be_yolo, read_yolo
 from facecue_train.errors import TrainingError
+from facecue_train.run import SETTINGS
 
 _Pairs = list[tuple[Path, Entry]]
 
@@ -41,7 +42,7 @@ def read_sources(
 def _read(path: Path, problems: Problems, labels: Sequence[str]) -> list[Photo]:
     suffix = path.suffix.lower() if path.is_file() else ""
     if suffix == ".json":
-        return _photos(path, "COCO", _coco(path, problems), problems, labels)
+        return _photos(path, "COCO", _coco(path, path.parent, problems), problems, labels)
     if suffix in SUFFIXES | CLIP_SUFFIXES:
         return [Photo(path)]
     if path.is_file() and suffix not in (".xml", ".txt", ".yaml", ".yml"):
@@ -55,7 +56,7 @@ def _read(path: Path, problems: Problems, labels: Sequence[str]) -> list[Photo]:
         folder, count = Counter(file.parent for file in cocos).most_common(1)[0]
         if count > 1:
             raise TrainingError(f"{folder} holds {count} COCO files; name the one that you mean")
-        pairs = [found for file in cocos for found in _coco(file, problems)]
+        pairs = [found for file in cocos for found in _coco(file, root, problems)]
         return _photos(path, "COCO", pairs, problems, labels)
 
     if any(map(is_voc, xmls := _having({".xml"}, own))):
@@ -69,17 +70,8 @@ def _read(path: Path, problems: Problems, labels: Sequence[str]) -> list[Photo]:
         names = class_names([*files, *sorted(root.iterdir())])
         texts = [text for text in texts if text.parent in folders]
         pairs = _yolo(texts, images, names, problems)
-        photos, stems = (
-            _photos(path, "YOLO", pairs, problems, labels),
-            {t.stem.casefold() for t in texts},
-        )
-        # By YOLO's convention, an image with no file of labels has no objects.
-        if whole and (spare_images := [i for i in images if i.stem.casefold() not in stems]):
-            log.info(
-                "%s: %d images have no labels, and count as face-free", path, len(spare_images)
-            )
-            photos += [Photo(image, labelled=True) for image in spare_images]
-        return photos
+        photos = _photos(path, "YOLO", pairs, problems, labels)
+        return photos + _without_objects(path, images, texts, photos) if whole else photos
 
     # Taking labelled photos for plain ones would teach a model that their faces are background.
     if strays := _having({".json", ".xml", ".csv"}, own) or ([path] if suffix else []):
@@ -98,10 +90,11 @@ def _having(suffixes: Iterable[str], files: Iterable[Path]) -> list[Path]:
 
 
 def _files(folder: Path) -> list[Path]:
-    """Those in and below the folder, sorted, without hidden ones."""
+    """Those in and below the folder, sorted, without hidden ones and those of runs."""
     found, seen = [], set()
     for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
+        is_run = SETTINGS in names and Path(parent) != folder
+        if (real := os.path.realpath(parent)) in seen or is_run:
             folders.clear()
             continue
         seen.add(real)
@@ -114,43 +107,43 @@ def _raise(error: OSError) -> None:
     raise error
 
 
+def _shelf(folder: Path) -> Path | None:
+    """The folder, or the one above it, if that is named like `images` or `labels`."""
+    full = folder if len(folder.parts) > 1 else folder.absolute()
+    return next((path for path in (full, full.parent) if path.name.casefold() in SHELVES), None)
+
+
 def _survey(folder: Path) -> tuple[Path, list[Path]]:
     """The data set's top folder, and the files in `folder` and its twins.
 
     `images/train` has the twin `labels/train`, and `Annotations` the twin `JPEGImages`.
     """
-    full = folder if len(folder.parts) > 1 else folder.absolute()
-    for shelf in full, full.parent:
-        if shelf.name.casefold() in SHELVES:
-            shelves = [s for s in sorted(shelf.parent.iterdir()) if s.name.casefold() in SHELVES]
-            twins = (other / full.relative_to(shelf) for other in shelves)
-            return shelf.parent, [file for twin in twins if twin.is_dir() for file in _files(twin)]
-    return folder, _files(folder)
+    if not (shelf := _shelf(folder)):
+        return folder, _files(folder)
+    below = folder.absolute().relative_to(shelf.absolute())
+    twins = [s / below for s in sorted(shelf.parent.iterdir()) if s.name.casefold() in SHELVES]
+    return shelf.parent, [file for twin in twins if twin.is_dir() for file in _files(twin)]
 
 
-def _coco(path: Path, problems: Problems) -> _Pairs:
-    entries, folder = read_coco(path, problems), path.parent
+def _coco(path: Path, top: Path, problems: Problems) -> _Pairs:
+    """File names are relative to the COCO file; failing that, they are sought below `top`."""
+    entries = read_coco(path, problems)
     names = [name.replace("\\", "/") for name, _ in entries]
-    found: list[Path | None] = [folder / name for name in names]
-    if lost := [n for n, name in enumerate(names) if not os.path.isfile(folder / name)]:  # noqa: PTH113
-        full = folder.absolute()
-        images = _having(
-            SUFFIXES, _files(full.parent if full.name.casefold() in SHELVES else folder)
-        )
+    found = {n: path.parent / name for n, name in enumerate(names)}
+    found = {n: image for n, image in found.items() if os.path.isfile(image)}  # noqa: PTH113
+    if len(found) < len(names):
+        images = _having(SUFFIXES, _files(shelf.parent if (shelf := _shelf(top)) else top))
         for foreign in False, True:  # A path from another machine says nothing of the others.
-            some = [n for n in range(len(names)) if bool(PureWindowsPath(names[n]).root) == foreign]
-            paired = dict(
-                zip(some, pair([str(full / names[n]) for n in some], images, True), strict=True)
-            )
-            for n in paired.keys() & lost:
-                found[n] = paired[n]
-    pairs = []
-    for image, (name, entry) in zip(found, entries, strict=True):
-        if image:
-            pairs.append((image, entry))
-        else:
-            problems.add(f"{path}: the image {name!r} is missing, or several files fit its name")
-    return pairs
+            some = [
+                n for n, name in enumerate(names) if bool(PureWindowsPath(name).root) == foreign
+            ]
+            paired = pair([str(path.parent.absolute() / names[n]) for n in some], images, True)
+            found = {n: image for n, image in zip(some, paired, strict=True) if image} | found
+    for n in sorted(set(range(len(names))) - found.keys()):
+        problems.add(
+            f"{path}: the image {entries[n][0]!r} is missing, or several files fit its name"
+        )
+    return [(found[n], entries[n][1]) for n in sorted(found)]
 
 
 def _beside(files: Sequence[Path], images: Sequence[Path]) -> list[Path | None]:
@@ -191,6 +184,28 @@ def _yolo(
     return pairs
 
 
+def _without_objects(
+    source: Path, images: list[Path], texts: list[Path], labelled: list[Photo]
+) -> list[Photo]:
+    """By YOLO's convention, an image with no file of labels shows no object.
+
+    In a folder where most images have none, they are more likely to be waiting for theirs.
+    """
+    stems = {text.stem.casefold() for text in texts}
+    spare = [image for image in images if image.stem.casefold() not in stems]
+    balance = Counter(photo.path.parent for photo in labelled)
+    balance.subtract(image.parent for image in spare)
+    empty = [Photo(image, labelled=True) for image in spare if balance[image.parent] >= 0]
+    if spare:
+        counts = len(empty), len(spare) - len(empty)
+        log.info(
+            "%s: of the images without labels, %d count as face-free and %d are not used",
+            source,
+            *counts,
+        )
+    return empty
+
+
 def _no_image(file: Path) -> str:
     return f"{file}: its image is missing, or several files fit its name"
 
@@ -205,5 +220,6 @@ def _photos(
         except ValueError as error:
             problems.add(str(error))
     faces = sum(len(photo.boxes) for photo in photos)
-    log.info("%s: %s, %d images, %d faces", source, form, len(photos), faces)
+    classes = f" of the class {' or '.join(map(repr, sorted(kinds)))}" if kinds else ""
+    log.info("%s: %s, %d images, %d faces%s", source, form, len(photos), faces, classes)
     return photos

@@ -50,7 +50,7 @@ def read_yolo(path: Path, names: dict[str, str]) -> Entry:
     labels, faults, place = [], [], f"{path}, line"
     for number, line in enumerate(lines, 1):
         fields = _fields(line.partition("#")[0])
-        if not any(re.fullmatch(r"[-+.\d]+", field) for field in fields):
+        if not any(re.match(r"[-+.]*\d", field) for field in fields):
             continue  # A blank line, a comment or a title.
         try:
             labels.append(_label(number, fields, names))
