@@ -49,6 +49,7 @@ def detect(
     except (ValueError, OSError) as error:
         raise click.UsageError(str(error)) from error
     files, problems = _gather(paths, [folder for folder in (draw, crops) if folder])
+    detector.warm_up()  # A first compilation is no guide to how long the files will take.
     progress, failed = Progress(len(files)), False
 
     def complain(line: str) -> None:
