@@ -156,8 +156,13 @@ def test_too_few_faces_are_counted(data, monkeypatch):
         run(data, "--paper", "meynet")
 
 
-def test_a_damaged_photo_is_named(data):
-    (data / "train/scenes-1.png").write_bytes(b"no picture")
+@pytest.mark.parametrize("length", [None, 0, 2000])
+def test_a_missing_or_damaged_photo_is_named(data, length):
+    path = data / "train/scenes-1.png"
+    if length is None:
+        path.unlink()
+    else:
+        path.write_bytes(path.read_bytes()[:length])
     with pytest.raises(TrainingError, match=r"scenes-1\.png"):
         run(data, "--paper", "meynet")
 

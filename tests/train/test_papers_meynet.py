@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import rankdata
 
-from facecue_train.annotations import Photo
+from facecue_train.datasets.photos import Photo
 from facecue_train.errors import TrainingError
 from facecue_train.mixture import first_layer, fit_mixture
 from facecue_train.papers import meynet, meynet_report, patches
@@ -107,7 +107,7 @@ def test_the_published_figures_bear_out_the_claims_but_for_the_total_error():
     }
     outcomes = {(method, dffs): published[method] for method in published for dffs in (True, False)}
     held = {c.words: c.held for c in meynet_report.claims(meynet.Results(17, outcomes))}
-    assert held["The mixture trains much faster (our bar: 3 times)"] == [True, False]
-    assert held["It finds more faces than the single SVM"] == [True, True]
-    assert held["It has fewer support vectors"] == [True, True]
-    assert held["Its two error rates have a lower sum"] == [False, False]
+    assert held["The mixture trains much faster (our bar: 3 times)"] == [True, False] * 2
+    assert held["It finds more faces than the single SVM"] == [True] * 4
+    assert held["It has fewer support vectors"] == [True] * 4
+    assert held["Its two error rates have a lower sum"] == [False] * 4

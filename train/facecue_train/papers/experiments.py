@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import cv2
-from threadpoolctl import threadpool_limits
-
 from facecue.files import atomic_write
 from facecue_train.errors import TrainingError
 from facecue_train.papers import boundaries, liu, liu_report, meynet, meynet_report
 from facecue_train.papers.cbcl import read_cbcl
+from facecue_train.parallel import workers
 from facecue_train.run import Run
 
 LIU, MEYNET = liu.Protocol(), meynet.Protocol()
@@ -35,10 +33,9 @@ def run_experiments(data: Path, out: Path, papers: Sequence[str], seed: int) -> 
         )
     run = Run(out)
     run.begin({"data": str(data.resolve()), "seed": seed, "protocols": (LIU, MEYNET)})
-    cv2.setNumThreads(1)
     for paper in papers:
         inputs = [data / name for name in _INPUTS[paper]]
-        with threadpool_limits(1):
+        with workers(1):
             text = _liu(run, seed, *inputs) if paper == "liu" else _meynet(run, seed, *inputs)
         path = out / f"{paper}.md"
         with atomic_write(path) as file:

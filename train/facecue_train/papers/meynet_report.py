@@ -80,23 +80,26 @@ def _claim(
     pairs: Sequence[tuple[float, float]],
     form: str = ".2f",
 ) -> Claim:
-    evidence = "; ".join(f"{ours:{form}} against {other:{form}}" for ours, other in pairs)
+    evidence = ", ".join(f"{ours - other:+{form}}" for ours, other in pairs)
     return Claim(words, [holds(*pair) for pair in pairs], evidence)
 
 
 def claims(results: Results) -> Iterator[Claim]:
-    """With DFFS, and for the random split first, unless the words say otherwise."""
+    """Each is tried on both splits, with DFFS and then without, unless its words say otherwise."""
     outcomes = results.outcomes
-    mixtures, single = [outcomes[split, True] for split in _SPLITS], outcomes[SINGLE, True]
+    rivals = [
+        (outcomes[s, dffs], outcomes[SINGLE, dffs]) for dffs in (True, False) for s in _SPLITS
+    ]
+    mixtures = [mixture for mixture, _ in rivals]
 
     def against_single(value: Callable[[Outcome], float]) -> list[tuple[float, float]]:
-        return [(value(mixture), value(single)) for mixture in mixtures]
+        return [(value(mixture), value(single)) for mixture, single in rivals]
 
-    factors = [single.training_seconds / mixture.training_seconds for mixture in mixtures]
+    factors = [single.training_seconds / mixture.training_seconds for mixture, single in rivals]
     yield Claim(
         f"The mixture trains much faster (our bar: {_LEAST_SPEED_UP} times)",
         [factor >= _LEAST_SPEED_UP for factor in factors],
-        "; ".join(f"{factor:.1f} times" for factor in factors),
+        ", ".join(f"{factor:.1f}" for factor in factors) + " times",
     )
     yield _claim("It finds more faces than the single SVM", gt, against_single(_faces))
     yield _claim(
@@ -113,12 +116,15 @@ def claims(results: Results) -> Iterator[Claim]:
         gt,
         [(_faces(m), 100 * max(svm.faces for svm in m.rates[:-1])) for m in mixtures],
     )
-    random, clustered = (sum(mixture.vectors[:-1]) for mixture in mixtures)
+    counts = [sum(mixture.vectors[:-1]) for mixture in mixtures]
     yield _claim(
-        "A k-means first layer has fewer vectors than a random one", lt, [(clustered, random)], ","
+        "A k-means first layer has fewer vectors than a random one",
+        lt,
+        list(zip(counts[1::2], counts[::2], strict=True)),
+        ",.0f",
     )
     yield _claim(
-        f"DFFS helps (faces at {COMMON_REJECTION:.1%}; the single SVM last)",
+        f"DFFS adds faces at {COMMON_REJECTION:.1%} (random, k-means, single SVM)",
         gt,
         [
             (_at_common_rejection(outcomes[m, True]), _at_common_rejection(outcomes[m, False]))
@@ -131,7 +137,8 @@ def report(results: Results) -> str:
     parts = [
         "# Meynet: the mixture of SVMs",
         f"{results.eigenfaces} eigenfaces keep 85% of the variance; "
-        f"in the paper, {_PUBLISHED_EIGENFACES} do. Claims give the random split, then k-means.",
+        f"in the paper, {_PUBLISHED_EIGENFACES} do. Claims give differences, in points or vectors, "
+        "for the random and the k-means split with DFFS, and then for both without.",
         *(_layers(results, split) for split in _SPLITS),
         _comparison(results),
         claims_table(claims(results)),

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from facecue.capture.images import ImageError, read_image
-from facecue_train.annotations import Photo, read_coco
+from facecue_train.datasets.photos import Photo, Problems
+from facecue_train.datasets.sources import read_sources
 from facecue_train.errors import TrainingError
 from facecue_train.papers.pixels import equalise
 
@@ -108,8 +109,13 @@ def read_material(
     faces: Path, scenes: Path, counts: tuple[int, int], rng: np.random.Generator
 ) -> tuple[Material, Material]:
     """For training and for validation, with `counts` faces. No image file serves both."""
-    portraits = read_coco(faces)
-    empty = [photo for photo in read_coco(scenes) if not len(photo.boxes) + len(photo.ignored)]
+    problems = Problems()
+    portraits, photos = (read_sources([path], problems) for path in (faces, scenes))
+    if problems:
+        raise TrainingError(
+            f"the experiment needs all of its data. Faults: {len(problems)}; first, {problems[0]}"
+        )
+    empty = [photo for photo in photos if not len(photo.boxes) + len(photo.ignored)]
     if len(empty) < 2:
         raise TrainingError(f"{scenes} needs two or more photos without faces, to cut non-faces")
     training, validation = (
