@@ -19,7 +19,7 @@ def tiny(recipe):
         mixture_faces=320,
         mixture_non_faces=280,
         experts=2,
-        calibration_scenes=400,
+        calibration_scenes=200,
     )
 
 

@@ -25,7 +25,7 @@ from facecue_train.tiles import FACE, SIDE
 
 _SCENES_A_JOB = 200
 _LEAST_DETECTIONS = 20  # Of each kind, to fit odds to.
-_PORTRAITS, _PORTRAIT_SIDES = 1000, (90, 160)
+_PORTRAITS, _PORTRAIT_SIDES = 800, (90, 160)
 
 
 class _Rule(NamedTuple):
@@ -37,7 +37,7 @@ class _Rule(NamedTuple):
 
 
 # A committee on pixels accepts most look-alikes, so that only the surest faces stand out.
-_LEARNED, _PIXELS = _Rule(2.0, 1.0, 0.95), _Rule(0.3, 4.0, 0.5)
+_LEARNED, _PIXELS = _Rule(2.0, 1.0, 0.95), _Rule(0.3, 4.0, 0.7)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,24 +115,32 @@ def _on_faces(true: np.ndarray, rule: _Rule, with_evidence: bool) -> Calibration
     return Calibration(float(slope), float(offset), float(cascade))
 
 
-def calibrated(model: Model, corpus: Corpus, recipe: Recipe, seed: int) -> Model:
-    """The model with its scores, from the held-out scenes as far as they reach."""
-    trial = Trial(np.zeros((0, 2)), np.zeros((0, 2)), 0)
-    if corpus.held_out_scenes:
-        trial = try_on(model, corpus.held_out_scenes, recipe.calibration_scenes, seed)
-    if len(trial.true) < _LEAST_DETECTIONS:
-        scenes = portraits(corpus.held_out_faces, _PORTRAITS, np.random.default_rng(seed))
-        trial = replace(trial, true=try_on(model, scenes, 2 * _PORTRAITS, seed, here=True).true)
-    if len(trial.true) < _LEAST_DETECTIONS:
+def _true_rows(model: Model, faces: Faces, seed: int) -> np.ndarray:
+    scenes = portraits(faces, _PORTRAITS, np.random.default_rng(seed))
+    true = try_on(model, scenes, _PORTRAITS, seed, here=True).true
+    if len(true) < _LEAST_DETECTIONS:
         raise TrainingError(
             "the fitted model finds almost none of the held-out faces; "
             "check that the boxes are on upright faces, from brow to chin"
         )
+    return true
+
+
+def _calibrations(model: Model, corpus: Corpus, recipe: Recipe, seed: int) -> list[Calibration]:
+    """With the evidence and without: from the held-out scenes, or failing those, from faces."""
+    if corpus.held_out_scenes:
+        trial = try_on(model, corpus.held_out_scenes, recipe.calibration_scenes, seed)
+        if len(trial.false) >= _LEAST_DETECTIONS:
+            if len(trial.true) < _LEAST_DETECTIONS:
+                trial = replace(trial, true=_true_rows(model, corpus.held_out_faces, seed))
+            return [calibrate(trial, recipe.false_per_scene, use) for use in (True, False)]
     rule = _LEARNED if model.looks[-1].descriptor.layers else _PIXELS
-    detection, classification = (
-        calibrate(trial, recipe.false_per_scene, with_evidence)
-        if len(trial.false) >= _LEAST_DETECTIONS
-        else _on_faces(trial.true, rule, with_evidence)
-        for with_evidence in (True, False)
-    )
-    return replace(model, detection=detection, classification=classification)
+    true = _true_rows(model, corpus.held_out_faces, seed)
+    return [_on_faces(true, rule, use) for use in (True, False)]
+
+
+def calibrated(model: Model, corpus: Corpus, recipe: Recipe, seed: int) -> Model:
+    for _ in range(2):  # The scores decide which of a face's candidates stands for it.
+        detection, classification = _calibrations(model, corpus, recipe, seed)
+        model = replace(model, detection=detection, classification=classification)
+    return model

@@ -4,6 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -136,14 +137,13 @@ def to_photo(entry: Entry, path: Path, kinds: set[str], problems: Problems) -> P
 
 def _upright_size(path: Path) -> tuple[np.ndarray, int]:
     """The width and height once turned, and the EXIF orientation; from the header, if it can."""
-    try:
-        with Image.open(path) as image:
-            size, orientation = image.size, image.getexif().get(ExifTags.Base.Orientation, 1)
-            # Pillow turns a TIFF as it opens it.
-            swapped = orientation in _QUARTER_TURNS and image.format != "TIFF"
-    except Exception:  # Pillow raises many kinds of error, which `read_image` puts into words.
-        return np.array(read_image(path).shape[::-1]), 1
-    return np.array(size[::-1] if swapped else size), orientation
+    orientation = 1
+    # Pillow raises many kinds of error, which `read_image` then puts into words.
+    with suppress(Exception), Image.open(path) as image:
+        size, orientation = image.size, image.getexif().get(ExifTags.Base.Orientation, 1)
+        if image.format != "TIFF":  # Whose size some releases of Pillow turn, and some do not.
+            return np.array(size[::-1] if orientation in _QUARTER_TURNS else size), orientation
+    return np.array(read_image(path).shape[::-1]), orientation
 
 
 def _upright(
