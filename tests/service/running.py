@@ -46,12 +46,14 @@ def running(command, folder, environment=None):
 
 
 def resources(pid="self"):
-    """A process's resident and peak memory in megabytes, and its threads and descriptors."""
+    """A process's resident, peak and anonymous megabytes, its threads and its descriptors."""
     folder = Path(f"/proc/{pid}")
     status = dict(line.split(":", 1) for line in (folder / "status").read_text().splitlines())
     return {
-        "megabytes": round(int(status["VmRSS"].split()[0]) * 1024 / 1e6, 1),
-        "peak": round(int(status["VmHWM"].split()[0]) * 1024 / 1e6, 1),
+        **{
+            name: round(int(status[field].split()[0]) * 1024 / 1e6, 1)
+            for name, field in (("megabytes", "VmRSS"), ("peak", "VmHWM"), ("heap", "RssAnon"))
+        },
         "threads": int(status["Threads"]),
         "descriptors": len(list((folder / "fd").iterdir())),
     }

@@ -80,6 +80,12 @@ def test_two_boxes_on_one_face_make_one_visit():
     assert len(of_type(follow(lambda t: [face(), face(215, 160, 50, 0.7)], 2), "start")) == 1
 
 
+@pytest.mark.parametrize(("x", "score", "visits"), [(170, 0.9, 1), (170, 0.995, 2), (400, 0.9, 2)])
+def test_a_doubtful_face_on_someones_chest_is_taken_for_a_print(x, score, visits):
+    events = follow(lambda t: [face(200, 50)] * (not 1 < t < 2) + [face(x, 220, 140, score)], 3)
+    assert len(of_type(events, "start")) == visits
+
+
 def test_weak_faces_continue_a_visit_for_a_while_but_start_none():
     assert follow(lambda t: [face(score=0.3)], 5) == []
     events = follow(lambda t: [face(score=0.9 if t < 1 else 0.3)], 60)

@@ -53,6 +53,7 @@ def watch(config: Path | None, source: str | None, check: bool, verbose: bool) -
     from facecue.capture.source import open_source
     from facecue.model.errors import ModelError
     from facecue.outputs.base import OutputError
+    from facecue.service.memory import release_compiler
     from facecue.service.pipeline import Watcher, serve, warm_detector
 
     cv2.setNumThreads(1)  # At these sizes its workers cost more than they save.
@@ -61,6 +62,7 @@ def watch(config: Path | None, source: str | None, check: bool, verbose: bool) -
         if check:
             click.echo("The settings and the model are fine.", err=True)
             return
+        release_compiler()
         watcher = Watcher(settings, detector, open_source(settings.camera))
         signal.signal(signal.SIGTERM, lambda *_: watcher.stop())
         signal.signal(signal.SIGINT, lambda *_: watcher.stop())

@@ -15,6 +15,7 @@ MATCH_DISTANCE = 1.0
 WEAK_MATCH_DISTANCE = 0.6
 WANDER_PER_SECOND = 1.5  # A hidden face may come back this much further away,
 FURTHEST_WANDER = 1.5  # up to this.
+CHEST_HALF_WIDTH, CHEST_TOP, CHEST_BOTTOM = 1.25, 1.25, 4.5
 COAST_SECONDS = 0.4  # A hidden face is assumed to keep its speed this long.
 STILL_SMOOTHING_SECONDS = 0.5
 BRISK_STEP = 0.07  # Smoothing halves at a step of this size, and fades beyond.
@@ -46,6 +47,11 @@ class Place:
             self.centre + share * (other.centre - self.centre),
             self.extent + share * (other.extent - self.extent),
         )
+
+    def wears(self, other: "Place") -> bool:
+        """Whether `other` lies where the chest of this face's owner would be."""
+        offset = (other.centre - self.centre) / self.size
+        return abs(offset.real) < CHEST_HALF_WIDTH and CHEST_TOP < offset.imag < CHEST_BOTTOM
 
     def covers(self, point: complex) -> bool:
         offset = 2 * (point - self.centre)

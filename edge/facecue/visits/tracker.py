@@ -16,6 +16,7 @@ from facecue.visits.track import Place, Track
 
 UNCONFIRMED_HOLD_SECONDS = 0.35
 WEAK_HOLD_SECONDS = 30  # Weak detections alone keep a visit open for this long.
+PRINT_THRESHOLD = 0.99  # On someone's chest, anything less sure is taken for a printed shirt.
 SHOT_SECONDS = 1.0  # Better pictures are published no more often than this.
 RERATE_SECONDS = 0.5  # A face that has not moved may still have come into focus.
 SLACK_SECONDS = 1e-6
@@ -88,33 +89,43 @@ class Tracker:
     def _match(self, frame: Frame, faces: list[Face]) -> Iterator[tuple[_Visit, Face]]:
         """Give each face to its likeliest track, surest pairs first, or to a new one."""
         places = [Place.of(face) for face in faces]
+        wearers = places + [track.place for track in self.tracks]
+        sure = [self._may_start(face, wearers) for face in faces]
         pairs = []
         for number, visit in enumerate(self._visits):
             visit.track.missed = True
-            for index, (face, place) in enumerate(zip(faces, places, strict=True)):
-                weak = face.score < self._threshold
-                if weak and self._clock - visit.last_strong > WEAK_HOLD_SECONDS:
+            fading = self._clock - visit.last_strong > WEAK_HOLD_SECONDS
+            for index, place in enumerate(places):
+                if fading and faces[index].score < self._threshold:
                     continue
+                weak = not sure[index]
                 if (cost := visit.track.mismatch(place, self._clock, weak)) < math.inf:
                     pairs.append((cost + weak / 2 + (visit.id is None) / 4, number, index))
 
         free = dict(enumerate(faces))
         for _, number, index in sorted(pairs):
             if (visit := self._visits[number]).track.missed and index in free:
-                self._weigh(visit, faces[index])
-                visit.track.follow(faces[index], frame)
-                yield visit, free.pop(index)
+                face = free.pop(index)
+                if sure[index] or (visit.id and face.score >= self._threshold):
+                    self._count_strong(visit)
+                visit.track.follow(face, frame)
+                yield visit, face
         for index, face in free.items():
-            if face.score >= self._threshold and not self._repeats(places[index]):
+            if sure[index] and not self._repeats(places[index]):
                 self._visits.append(visit := _Visit(Track(face, frame), self._clock))
                 yield visit, face
 
-    def _weigh(self, visit: _Visit, face: Face) -> None:
+    def _may_start(self, face: Face, wearers: list[Place]) -> bool:
+        if face.score < self._threshold:
+            return False
+        place = Place.of(face)
+        return face.score >= PRINT_THRESHOLD or not any(each.wears(place) for each in wearers)
+
+    def _count_strong(self, visit: _Visit) -> None:
         """Count toward confirming only the time between two strong sightings in a row."""
-        if face.score >= self._threshold:
-            if visit.last_strong == self._previous_clock:
-                visit.strong_seconds += self._clock - visit.last_strong
-            visit.last_strong = self._clock
+        if visit.last_strong == self._previous_clock:
+            visit.strong_seconds += self._clock - visit.last_strong
+        visit.last_strong = self._clock
 
     def _repeats(self, place: Place) -> bool:
         """Whether this is a second box on a face that was just found."""
