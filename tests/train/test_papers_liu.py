@@ -106,7 +106,9 @@ def test_the_report_follows_the_trials(trials):
     assert "| Error reduction ratio over SVDD | 25.0 |" in better
     assert "| The committee beats the SVDD | Held | gains +5.0 ± 1.0," in better
     noisy = liu_report.report([drawn(0.05), drawn(0.25)], SMALL)
-    assert "| The committee beats the SVDD | **Failed** | gains +5.0 ± 10.0," in noisy
+    assert "| The committee beats the SVDD | Not shown | gains +5.0 ± 10.0," in noisy
+    worse = liu_report.report([drawn(0.24), drawn(0.26)], SMALL)
+    assert "| The committee beats the SVDD | **Failed** | gains -5.0 ± 1.0," in worse
 
 
 def test_a_claim_may_hold_in_part():

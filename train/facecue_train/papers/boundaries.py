@@ -55,7 +55,7 @@ def panels(points: np.ndarray, held_out: np.ndarray, seed: int) -> tuple[list[Pa
 
 def _draw(axes: Axes, panel: Panel, unseen: np.ndarray) -> None:
     points = np.concatenate(panel.clusters)
-    pad = 0.22 * np.ptp(points, axis=0).max()
+    pad = 0.28 * np.ptp(points, axis=0).max()
     x, y = np.meshgrid(*np.linspace(points.min(axis=0) - pad, points.max(axis=0) + pad, _GRID).T)
     grid = np.column_stack([x.ravel(), y.ravel()])
     for n, cluster in enumerate(panel.clusters):

@@ -57,7 +57,7 @@ def draw(
     """A training and a test sample.
 
     Liu's training set is an extended one. In its place, each training face is mirrored, turned,
-    moved and blurred at random. None is used twice, so no fold sees another's face.
+    moved and blurred at random. None is used twice: its variants would leak between folds.
     """
     chosen = {name: rng.choice(arrays[name], n, replace=False) for name, n in counts.items()}
     chosen["train_face"] = np.array([_vary(face, rng) for face in chosen["train_face"]])

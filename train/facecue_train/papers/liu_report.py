@@ -50,7 +50,7 @@ def gain(words: str, worse: np.ndarray, better: np.ndarray) -> Claim:
     gains = 100 * (worse - better)
     means, errors = gains.mean(axis=0), sem(gains)
     evidence = ", ".join(f"{m:+.1f} ± {e:.1f}" for m, e in zip(means, errors, strict=True))
-    return Claim(words, (means > 2 * errors).tolist(), f"gains {evidence}")
+    return Claim(words, (means > 2 * errors).tolist(), f"gains {evidence}", bool(means.min() > 0))
 
 
 def _list(values: np.ndarray, form: str) -> str:
@@ -60,6 +60,8 @@ def _list(values: np.ndarray, form: str) -> str:
 def _loss_claims(draws: Sequence[Trials]) -> Iterator[Claim]:
     svm = column(draws, _SVM)
     yield gain("More non-faces help the SVM (A to B, B to C)", svm[:, :-1], svm[:, 1:])
+    tuned = column(draws, _TUNED_SVM)
+    yield gain("... also when its threshold is tuned", tuned[:, :-1], tuned[:, 1:])
     yield gain("The SVDD beats the SVM (A, B)", svm[:, :2], column(draws, _SVDD)[:, :2])
     for words, worse, better in [
         ("Kernel PCA beats the SVM", _SVM, _KERNEL_PCA),
@@ -88,7 +90,7 @@ def _time_claims(draws: Sequence[Trials]) -> Iterator[Claim]:
         yield Claim(words, (ratios > 1).tolist(), f"by factors of {_list(ratios, '.2f')}")
     milliseconds = 1000 * testing[_COMMITTEE]
     yield Claim(
-        f"The committee tests a pattern in 1.12 to {_PUBLISHED_MILLISECONDS} ms",
+        f"The committee tests in real time (Liu: 1.12 to {_PUBLISHED_MILLISECONDS} ms a pattern)",
         (milliseconds <= _PUBLISHED_MILLISECONDS).tolist(),
         f"{milliseconds.max():.3f} ms at most",
     )

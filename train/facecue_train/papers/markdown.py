@@ -15,12 +15,15 @@ class Claim:
     words: str
     held: Sequence[bool]
     evidence: str
+    leans_its_way: bool = False  # In every case, though perhaps by chance.
 
     @property
     def verdict(self) -> str:
         if all(self.held):
             return "Held"
-        return f"Held in {sum(self.held)} of {len(self.held)}" if any(self.held) else "**Failed**"
+        if any(self.held):
+            return f"Held in {sum(self.held)} of {len(self.held)}"
+        return "Not shown" if self.leans_its_way else "**Failed**"
 
 
 def claims_table(claims: Iterable[Claim]) -> str:
