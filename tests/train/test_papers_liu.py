@@ -8,6 +8,7 @@ from facecue_train.papers import boundaries, cbcl, liu, liu_report
 from facecue_train.papers.cbcl import Sample
 from facecue_train.papers.classifiers import COMMITTEE, KERNEL_PCA, METHODS, SVDD, SVM, gamma_for
 from facecue_train.papers.markdown import Claim
+from facecue_train.parallel import workers
 
 SMALL = liu.Protocol(240, (20, 40, 160), draws=2, repeats=1)
 
@@ -22,6 +23,13 @@ def islands(seed, faces=240, non_faces=160):
 
 def fit(name, sample, setting):
     return next(METHODS[name].fit(sample, [setting], 0))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """As in the command. On matrices this small, BLAS's threads only wait for each other."""
+    with workers(1):
+        yield
 
 
 @pytest.fixture(scope="module")
