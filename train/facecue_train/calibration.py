@@ -10,9 +10,8 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from facecue.detect.candidates import Proposer
-from facecue.detect.look import Looker
-from facecue.detect.mixture import Experts
 from facecue.detect.scoring import best_of_each_face, probabilities
+from facecue.detect.verdicts import Judge
 from facecue.model.parts import Calibration, Model
 from facecue_train.boxes import overlaps
 from facecue_train.corpus import Corpus, Faces, Scene
@@ -53,14 +52,13 @@ def _trial(
     model: Model, scenes: Sequence[Scene], count: int, seed: list[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     proposer = Proposer(model.cascade, model.min_evidence, model.looks[:-1])
-    looker = Looker(model.looks[-1])
-    judge = Experts(model.mixture) if model.mixture else looker.committee
+    judge = Judge(model)
     true, false = [], []
     for scene, pyramid, candidates in search(
         proposer, scenes, count, np.random.default_rng(seed), upright=True
     ):
-        squares, patterns, _ = looker.examine(pyramid, candidates)
-        rows = np.column_stack([judge.margins(patterns), squares[:, 3]])
+        squares, _, margins = judge.weigh(pyramid, candidates)
+        rows = np.column_stack([margins, squares[:, 3]])
         squares[:, 3] = probabilities(model.detection, *rows.T)
         best = best_of_each_face(squares)
         true.append(rows[best][(overlaps(squares[best], scene.faces) >= MATCH).any(axis=1)])

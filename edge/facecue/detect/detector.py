@@ -9,10 +9,9 @@ import numpy as np
 
 from facecue.detect.candidates import Proposer
 from facecue.detect.face import Face, Region
-from facecue.detect.look import Looker
-from facecue.detect.mixture import Experts
 from facecue.detect.pyramid import Pyramid, middle_crops
 from facecue.detect.scoring import best_of_each_face, probabilities
+from facecue.detect.verdicts import Judge
 from facecue.detect.windows import image_tiles, region_tiles
 from facecue.detect.workers import Workers
 from facecue.model.file import load_model
@@ -60,8 +59,8 @@ class Detector:
 
         self.model = model = model if isinstance(model, Model) else load_model(model)
         self._proposer = Proposer(model.cascade, model.min_evidence, model.looks[:-1])
-        self._looker = Looker(model.looks[-1])
-        self._judge = Experts(model.mixture) if model.mixture else self._looker.committee
+        self._judge = Judge(model)
+        self._looker = self._judge.looker
 
     @property
     def margin(self) -> float:
@@ -91,8 +90,7 @@ class Detector:
         candidates = candidates.compress(candidates[:, 2] >= self._least_candidate, axis=0)
         if not len(candidates):
             return []
-        squares, patterns, shapes = self._looker.examine(pyramid, candidates, self._workers)
-        margins = self._judge.margins(patterns)
+        squares, shapes, margins = self._judge.weigh(pyramid, candidates, self._workers)
         squares[:, 3] = probabilities(self.model.detection, margins, squares[:, 3])
 
         best = best_of_each_face(squares)
@@ -131,7 +129,7 @@ class Detector:
         """Compile the kernels, or load them from their cache, so that no later call has to."""
         pyramid = Pyramid.of(np.zeros((32, 32), np.uint8))
         self._proposer.propose(pyramid, image_tiles(32, 32, 16.0, 16.0))
-        self._looker.examine(pyramid, np.array([[16, 16, 16, 1]], np.float32))
+        self._judge.weigh(pyramid, np.array([[16, 16, 16, 1]], np.float32))
         self.classify(np.zeros((1, 32, 32), np.uint8))
         probabilities(self.model.detection, np.zeros(1, np.float32))
 

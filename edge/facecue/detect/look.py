@@ -1,5 +1,6 @@
 """One look at candidates: crop, descriptor, eigenfaces, committee."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,10 @@ from facecue.detect.workers import ALONE, Workers
 from facecue.model.parts import GEOMETRY, Look
 
 SHAPE = 11
+# In a mirror, left and right landmarks trade places, and every x changes sign.
+_MIRROR_COLUMNS = np.array([0, 1, 2, 3, 6, 7, 4, 5, 8, 9, 12, 13, 10, 11])
+_MIRROR_SIGNS = np.array([-1, 1, 1, 1] + [-1, 1] * 5, np.float32)
+_NO_VOTES = np.zeros((0, 0), bool)
 _AT_ONCE = 1000  # Bounds the memory that a crowd takes.
 _SHARE_PIXELS = 40_000  # Crops of this many pixels in all are worth waking a thread for.
 
@@ -41,22 +46,29 @@ class Looker:
         return project(self._eigenfaces, self._describer.describe(crops))
 
     def examine(
-        self, pyramid: Pyramid, candidates: np.ndarray, workers: Workers = ALONE
+        self,
+        pyramid: Pyramid,
+        candidates: np.ndarray,
+        workers: Workers = ALONE,
+        mirrored: bool = False,
     ) -> Sightings:
+        """`mirrored` is for a second opinion: every candidate stays, whatever the committee says."""
         if len(candidates) <= (_AT_ONCE if workers.count == 1 else self._share):
-            return self._examine(pyramid, candidates)
+            return self._examine(pyramid, mirrored, candidates)
         count = -(-len(candidates) // (_AT_ONCE * workers.count)) * workers.count
         parts = workers.map(
-            lambda part: self._examine(pyramid, part), np.array_split(candidates, count)
+            partial(self._examine, pyramid, mirrored), np.array_split(candidates, count)
         )
         return Sightings(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _examine(self, pyramid: Pyramid, candidates: np.ndarray) -> Sightings:
-        outputs = self._describer.describe(self.crops(pyramid, candidates))
+    def _examine(self, pyramid: Pyramid, mirrored: bool, candidates: np.ndarray) -> Sightings:
+        crops = self.crops(pyramid, candidates)
+        outputs = self._describer.describe(crops[..., ::-1].copy() if mirrored else crops)
         patterns = project(self._eigenfaces, outputs)
         moved, shapes = np.empty_like(candidates), np.empty((len(candidates), SHAPE), np.float32)
-        votes, learned = self.committee.votes(patterns), bool(self.descriptor.layers)
-        count = _keep(votes, candidates, outputs, learned, patterns, moved, shapes)
+        votes = _NO_VOTES if mirrored else self.committee.votes(patterns)
+        learned = bool(self.descriptor.layers)
+        count = _keep(votes, candidates, outputs, learned, mirrored, patterns, moved, shapes)
         return Sightings(moved[:count], patterns[:count], shapes[:count])
 
 
@@ -66,6 +78,7 @@ def _keep(
     candidates: np.ndarray,
     outputs: np.ndarray,
     learned: bool,
+    mirrored: bool,
     patterns: np.ndarray,
     moved: np.ndarray,
     shapes: np.ndarray,
@@ -73,7 +86,7 @@ def _keep(
     """Pack the accepted rows at the start of `patterns`, `moved` and `shapes`; count them."""
     kept, geometry = 0, outputs.shape[1] - GEOMETRY
     for n in range(len(candidates)):
-        accepted = False
+        accepted = mirrored
         for member in range(votes.shape[1]):
             accepted |= votes[n, member]
         if not accepted:
@@ -83,8 +96,10 @@ def _keep(
         for column in range(4):
             moved[kept, column] = candidates[n, column]
         for column in range(3 + SHAPE if learned else 0):
-            # Bounded, and NaN too, so that no model can send a crop or a box anywhere it likes.
             value = outputs[n, geometry + column]
+            if mirrored:
+                value = outputs[n, geometry + _MIRROR_COLUMNS[column]] * _MIRROR_SIGNS[column]
+            # Bounded, and NaN too, so that no model can send a crop or a box anywhere it likes.
             value = min(value, 1.0) if value > -1 else -1.0
             if column < 2:
                 moved[kept, column] += value * candidates[n, 2]

@@ -1,0 +1,66 @@
+"""From candidates to margins: the last look, the mixture, and a second look in the mirror."""
+
+import numpy as np
+
+from facecue.detect.jit import kernel
+from facecue.detect.look import Looker
+from facecue.detect.mixture import Experts
+from facecue.detect.pyramid import Pyramid
+from facecue.detect.workers import ALONE, Workers
+from facecue.model.parts import Model
+
+HOPELESS = -0.5
+"""A candidate with a lower margin gets no second look, which would hardly ever save it."""
+
+
+class Judge:
+    """Decides on the candidates that reach a model's last look."""
+
+    def __init__(self, model: Model) -> None:
+        self.looker = Looker(model.looks[-1])
+        self.margins = (Experts(model.mixture) if model.mixture else self.looker.committee).margins
+
+    def weigh(
+        self, pyramid: Pyramid, candidates: np.ndarray, workers: Workers = ALONE
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The candidates that the committee accepts, their shapes, and their margins.
+
+        A learned descriptor looks again, at the mirror image of the box that it has refined. The
+        two looks err differently, so their mean ranks better and gives a steadier box.
+        """
+        squares, patterns, shapes = self.looker.examine(pyramid, candidates, workers)
+        margins = self.margins(patterns)
+        hopeful = (margins > HOPELESS).nonzero()[0]
+        if self.looker.descriptor.layers:
+            again = self.looker.examine(
+                pyramid, squares.take(hopeful, axis=0), workers, mirrored=True
+            )
+            _blend(
+                hopeful,
+                squares,
+                shapes,
+                margins,
+                again.candidates,
+                again.shapes,
+                self.margins(again.patterns),
+            )
+        return squares, shapes, margins
+
+
+@kernel
+def _blend(
+    rows: np.ndarray,
+    squares: np.ndarray,
+    shapes: np.ndarray,
+    margins: np.ndarray,
+    new_squares: np.ndarray,
+    new_shapes: np.ndarray,
+    new_margins: np.ndarray,
+) -> None:
+    for n in range(len(rows)):
+        row = rows[n]
+        margins[row] = (margins[row] + new_margins[n]) / 2
+        for column in range(3):
+            squares[row, column] = (squares[row, column] + new_squares[n, column]) / 2
+        for column in range(shapes.shape[1]):
+            shapes[row, column] = (shapes[row, column] + new_shapes[n, column]) / 2
