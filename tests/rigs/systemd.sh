@@ -13,7 +13,14 @@ command -v systemd-nspawn > /dev/null ||
 work=$(mktemp -d --tmpdir facecue-boot.XXXXXX)
 group=$(findmnt --noheadings --first-only --types cgroup2 --output TARGET)/${work##*/}
 mkdir "$group"
-trap 'rm -rf --one-file-system "$work"; find "$group" -type d -delete' EXIT
+
+clean_up() {
+    echo 1 > "$group/cgroup.kill" # The guest is still running if we were interrupted.
+    while grep -q "populated 1" "$group/cgroup.events"; do sleep 0.2; done
+    find "$group" -type d -delete
+    rm -rf --one-file-system "$work"
+}
+trap clean_up EXIT
 
 free_port() {
     python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
