@@ -16,6 +16,7 @@ import numpy as np
 from facecue.capture import live
 from facecue.capture.errors import CaptureError
 from facecue.capture.frame import DecodedPixels
+from facecue.outputs import snapshots
 from facecue.service.pipeline import Watcher, serve, warm_detector
 from facecue.service.settings import load_settings
 from tests.capture.clips import photo
@@ -113,6 +114,7 @@ def view(port, done, seen):
 def test_nothing_grows(tmp_path, monkeypatch, capfd):
     cv2.setNumThreads(1)
     monkeypatch.setattr(live, "FIRST_RETRY_SECONDS", 0.001)
+    monkeypatch.setattr(snapshots, "REMEMBERED_VISITS", 50)  # So that it is full early on.
     logging.disable()  # pytest would keep every record.
     broker, port = Mosquitto(tmp_path).start(), free_port()
     settings = load_settings(every_output(tmp_path, broker.port, port))
