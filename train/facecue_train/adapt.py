@@ -14,10 +14,9 @@ from facecue.cli.pictures import encode
 from facecue.detect.candidates import Proposer
 from facecue.detect.descriptor import Describer
 from facecue.detect.detector import Detector
-from facecue.detect.look import Looker
-from facecue.detect.mixture import Experts
 from facecue.detect.pyramid import Pyramid
 from facecue.detect.scoring import probabilities
+from facecue.detect.verdicts import Judge
 from facecue.files import atomic_write
 from facecue.model.file import load_model
 from facecue.model.parts import Model
@@ -121,15 +120,17 @@ def _mistakes(
         scenes = _scenes(photo)
     except ImageError as error:
         return str(error)
-    rng, looker = np.random.default_rng(seed), Looker(model.looks[-1])
+    rng, judge = np.random.default_rng(seed), Judge(model)
+    looker = judge.looker
     proposer = Proposer(model.cascade, model.min_evidence, model.looks[:-1])
-    judge = Experts(model.mixture) if model.mixture else looker.committee
 
     def mistaken(pyramid: Pyramid, squares: np.ndarray) -> tuple[np.ndarray, ...]:
-        patterns = looker.patterns(cut := looker.crops(pyramid, squares))
-        score = probabilities(model.detection, judge.margins(patterns), squares[:, 3])
-        kept = looker.committee.accepts(patterns) & (score >= _NEAR_MISS)
-        return squares[kept], cut[kept], score[kept]
+        cut = looker.crops(pyramid, squares)
+        accepted = np.flatnonzero(looker.committee.accepts(looker.patterns(cut)))
+        judged, _, margins = judge.weigh(pyramid, squares)
+        score = probabilities(model.detection, margins, judged[:, 3])
+        kept = accepted[score >= _NEAR_MISS]
+        return squares[kept], cut[kept], score[score >= _NEAR_MISS]
 
     crops, scores = [np.zeros((0, *[looker.descriptor.side] * 2), np.uint8)], [np.zeros(0)]
     for view in range(min(_VIEWS_A_PICTURE * len(scenes), most_views)):

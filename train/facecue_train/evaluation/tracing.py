@@ -10,10 +10,10 @@ import numpy as np
 from facecue.detect.candidates import Proposer
 from facecue.detect.detector import Detector
 from facecue.detect.look import Looker
-from facecue.detect.mixture import Experts
 from facecue.detect.pyramid import Pyramid
 from facecue.detect.rbf import Machines
 from facecue.detect.scoring import best_of_each_face
+from facecue.detect.verdicts import Judge
 from facecue.detect.windows import image_tiles
 from facecue.model.parts import Look, Model
 from facecue_train.boxes import overlaps, squares_of
@@ -79,7 +79,7 @@ class Tracer:
             Proposer(model.cascade, model.min_evidence, model.looks[:count])
             for count in range(len(model.looks))
         ]
-        self._judge = Experts(model.mixture) if model.mixture else self._lookers[-1].committee
+        self._judge = Judge(model)
 
     def trace(self, name: str, pixels: np.ndarray, truth: Truth) -> Trace:
         def examples(squares: np.ndarray, ranks: np.ndarray, count: int = SHOWN) -> list[Example]:
@@ -110,14 +110,17 @@ class Tracer:
         for number, (look, looker) in enumerate(
             zip(self._model.looks, self._lookers, strict=True), 1
         ):
-            (passed, patterns, _), seconds = _timed(looker.examine, pyramid, candidates)
+            (passed, _, _), seconds = _timed(looker.examine, pyramid, candidates)
             if number < len(self._proposers):
                 passed = self._proposers[number].propose(pyramid, tiles)
             stages.append((len(candidates), len(passed), *truth.tally(passed), seconds))
             looks.append(self._seen(look, number - 1, pyramid, candidates, truth, examples))
-            candidates = passed
+            last, candidates = candidates, passed
 
-        _, seconds = _timed(self._judge.margins, patterns)
+        # The judge's time, less that of the look with which it starts.
+        works = self._judge.weigh, self._lookers[-1].examine
+        whole, look_alone = (_timed(work, pyramid, last)[1] for work in works)
+        seconds = max(whole - look_alone, 0)
         verdict = verdicts["model"]
         found, false = verdict.scores >= self._threshold, verdict.false[:, 3] >= self._threshold
         stages.append(
