@@ -29,7 +29,7 @@ from facecue_train.moments import activations
 from facecue_train.parallel import each
 from facecue_train.run import Run
 from facecue_train.scenes import is_background
-from facecue_train.vetoes import fit_vetoes, push, with_vetoes
+from facecue_train.vetoes import fit_vetoes, vetoed, with_vetoes
 
 SHEET = "look-alikes.jpg"
 MOST_FILES = 2000
@@ -38,7 +38,10 @@ _VIEWS_A_PICTURE, _MOST_VIEWS_A_FILE, _VIEWS_IN_ALL = 200, 2000, 100_000
 _MOST_CROPS_A_FILE = 2000
 _NEAR_MISS = 0.1  # In other light, what scores this much may pass 0.5.
 _STRAYS = 2
+_USUAL_EVIDENCE = 2000
+_SURE_CROPS = 20  # A file with this many weighs as much as any other.
 _SMALLEST_FACE = 32
+_SHEET_COLUMNS = 16
 
 log = logging.getLogger(__name__)
 
@@ -72,22 +75,41 @@ def adapt(site: Sequence[Photo], base: str, folder: Path, seed: int, problems: P
         )
     run, settings = Run(folder), {"seed": seed, "base": model.record}
     run.begin({**settings, "site": digest(site)})
-    crops, scores, unread = run.stage("look-alikes", _look_alikes, model, site, seed)
+    crops, weights, unread = run.stage("look-alikes", _look_alikes, model, site, seed)
     problems.add(*unread)
 
     hidden = activations(look.descriptor, crops)
-    vetoes = fit_vetoes(hidden, scores**2, model.face_moments, seed)
-    record = {"adapted_to_files": len(site), "vetoes": len(vetoes.reaches), **settings}
-    looks = (*model.looks[:-1], replace(look, descriptor=with_vetoes(look, vetoes)))
+    vetoes = fit_vetoes(hidden, weights, model.face_moments, seed)
+    non_face = _non_face(model, crops)
+    record = {"adapted_to_files": len(site), "vetoes": len(vetoes.slopes), **settings}
+    looks = (
+        *model.looks[:-1],
+        replace(look, descriptor=with_vetoes(look.descriptor, vetoes, non_face)),
+    )
     adapted = replace(model, looks=looks, face_moments=None, record=record)
     _report(model, adapted, site)
     _write_sheet(folder / SHEET, crops, vetoes.firing(hidden))
 
     probes = np.concatenate([crops[:200], crops[:200, ::-1]])
-    moved = np.outer(vetoes.firing(activations(look.descriptor, probes)).sum(axis=1), push(look))
-    result = Adapted(adapted, probes, Describer(look.descriptor).describe(probes) + moved)
+    outputs = Describer(look.descriptor).describe(probes)
+    firing = vetoes.firing(activations(look.descriptor, probes))
+    result = Adapted(adapted, probes, vetoed(outputs, firing, non_face))
     run.save("fitted", result)
     return result
+
+
+def _non_face(model: Model, crops: np.ndarray) -> np.ndarray:
+    """The vector of a typical crop that the committee rejects.
+
+    Any far point would not do: a second look asks the mixture, which has no opinion out there.
+    """
+    judge, crops = Judge(model), np.concatenate([crops[:300, ::-1], np.zeros_like(crops[:1])])
+    patterns, descriptor = judge.looker.patterns(crops), judge.looker.descriptor
+    rejected = np.flatnonzero(~judge.looker.committee.accepts(patterns))
+    if not len(rejected):
+        raise TrainingError("the base's committee accepts even a blank crop; fit it again")
+    typical = rejected[np.argsort(judge.margins(patterns[rejected]))[len(rejected) // 2]]
+    return Describer(descriptor).describe(crops[[typical]])[0, : descriptor.length]
 
 
 def _scenes(photo: Photo) -> list[Scene]:
@@ -102,6 +124,13 @@ def _rescaled(scene: Scene, rng: np.random.Generator) -> Scene:
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
     pixels = cv2.resize(scene.pixels, size, interpolation=method)
     return Scene(pixels, scene.faces * scale, scene.ignored * scale)
+
+
+def _middle(scene: Scene, rng: np.random.Generator) -> np.ndarray:
+    """A snapshot's subject, which the cascade may not find again without its surroundings."""
+    height, width = scene.pixels.shape
+    size = math.sqrt(width * height) * rng.uniform(0.45, 0.8)
+    return np.array([[width / 2, height / 2, size, _USUAL_EVIDENCE]], np.float32)
 
 
 def _strayed(squares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -136,6 +165,8 @@ def _mistakes(
     for view in range(min(_VIEWS_A_PICTURE * len(scenes), most_views)):
         original = _rescaled(scenes[view * 97 % len(scenes)], rng)
         for scene, pyramid, found in search(proposer, [original], 1, rng, upright=True):
+            if not (photo.is_clip or photo.labelled):
+                found = np.concatenate([found, _middle(scene, rng)])
             squares, *direct = mistaken(pyramid, found[is_background(scene, found)])
             _, *strays = mistaken(pyramid, _strayed(squares, rng))
             for cut, score in direct, strays:
@@ -159,8 +190,13 @@ def _look_alikes(
             if unread and not found
             else "the model finds no face in these files, so there is nothing to adapt to"
         )
-    crops, scores = map(np.concatenate, zip(*found, strict=True))
-    return crops, scores, unread
+    weights = [scores**2 / max((scores**2).sum(), _SURE_CROPS) for _, scores in found]
+    # A clip may show several look-alikes, where a snapshot shows one.
+    clips = [p.is_clip for p, r in zip(site, results, strict=True) if not isinstance(r, str)]
+    weights = [
+        weight * (5 if is_clip else 1) for weight, is_clip in zip(weights, clips, strict=True)
+    ]
+    return np.concatenate([crops for crops, _ in found]), np.concatenate(weights), unread
 
 
 def _false_counts(detectors: list[Detector], photo: Photo) -> list[int]:
@@ -189,10 +225,9 @@ def _report(before: Model, after: Model, site: Sequence[Photo]) -> None:
 
 
 def _write_sheet(path: Path, crops: np.ndarray, firings: np.ndarray) -> None:
-    """A row for each veto, from the crop that fires it most to the one that fires it least."""
-    rows = []
-    for firing in firings.T:
-        order = np.argsort(-firing)[: max((firing > 0).sum(), 1)]
-        rows.append(np.hstack(list(crops[order[np.linspace(0, len(order) - 1, 12).astype(int)]])))
+    """For each veto, the crop that fires it most."""
+    best = crops[firings.argmax(axis=0)]
+    best = np.pad(best, ((0, -len(best) % _SHEET_COLUMNS), (1, 1), (1, 1)))
+    sheet = np.vstack([np.hstack(list(row)) for row in np.split(best, len(best) // _SHEET_COLUMNS)])
     with atomic_write(path) as file:
-        file.write(encode(cv2.resize(np.vstack(rows), None, fx=2, fy=2)))
+        file.write(encode(cv2.resize(sheet, None, fx=2, fy=2)))

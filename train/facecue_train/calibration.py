@@ -36,7 +36,7 @@ class _Rule(NamedTuple):
 
 
 # A committee on pixels accepts most look-alikes, so that only the surest faces stand out.
-_LEARNED, _PIXELS = _Rule(2.0, 1.0, 0.95), _Rule(0.3, 4.0, 0.7)
+_LEARNED, _PIXELS = _Rule(2.0, 1.0, 0.98), _Rule(0.3, 4.0, 0.7)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Vetoes: units that fire on one site's look-alikes, and push their vectors out of the committee.
+"""Vetoes: units that fire on one site's look-alikes, and give them a non-face's vector.
 
 A descriptor's vector says little more than how face-like a crop is, so a convincing look-alike
 lies among the faces there. In the layer before, once that is whitened so that faces spread
@@ -11,21 +11,19 @@ Where no veto fires, the descriptor's outputs are what they were, and so is ever
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
 from sklearn.cluster import KMeans
 
-from facecue.model.parts import BLOCK, Descriptor, Layer, Look
+from facecue.model.parts import BLOCK, Descriptor, Layer
 
-CONES = {2: 3.9, 14: 5.7}
-"""How many cones there are of each least reach. Together they catch about 0.5% of faces.
+MOST_VETOES = 8 * BLOCK
+LEAST_REACH = 6.0
+"""How far along a veto's direction its cone starts, in standard deviations of the point's own
+coordinates. All the vetoes together then catch up to about 0.5% of held-out faces."""
 
-A point's reach along a direction is in units of its own coordinates' standard deviation.
-Wide cones carry over to views that the fit did not see, and narrow ones mop up.
-"""
-
-_SHRINKAGE = 0.02  # Of the mean variance, so that units which faces hardly use weigh no more.
-_COVERED = 0.02  # The weight left to a look-alike that a wider cone holds.
-_GAIN = 200.0  # How far the vector moves for each unit of firing.
+_SHRINKAGE = 0.05  # Of the mean variance, so that units which faces hardly use weigh no more.
+_VIEWS_A_VETO = 8
+_SLACK = 0.8  # A cone about a tight cluster starts at this share of its outskirts' reach.
+_FADE, _RISE = 100.0, 10.0  # For each unit of firing: a tenth of a unit swaps the vector.
 _SPREAD = np.sqrt(np.pi / 2)  # Standard deviation over mean magnitude, which layers can compute.
 
 
@@ -36,70 +34,77 @@ class Vetoes:
     mean: np.ndarray
     whitening: np.ndarray
     directions: np.ndarray
-    reaches: np.ndarray
+    slopes: np.ndarray  # A cone starts where its direction's part is this share of Σ|z|.
 
     def firing(self, activations: np.ndarray) -> np.ndarray:
         """(n, vetoes): above 0 inside a cone."""
         points = (activations - self.mean) @ self.whitening
-        return np.maximum(points @ self.directions - self.reaches * _spreads(points), 0)
+        return np.maximum(points @ self.directions - self.slopes * _lengths(points), 0)
 
 
-def _spreads(points: np.ndarray) -> np.ndarray:
-    return _SPREAD * np.abs(points).mean(axis=1, keepdims=True)
+def _lengths(points: np.ndarray) -> np.ndarray:
+    return np.abs(points).sum(axis=1, keepdims=True)
 
 
 def fit_vetoes(false: np.ndarray, weights: np.ndarray, moments: np.ndarray, seed: int) -> Vetoes:
-    """Cover the rows of `false` activations with cones, the widest first."""
+    """Cover the rows of `false` activations with cones, minding the weightier more."""
     mean, (variances, axes) = moments[0].astype(float), np.linalg.eigh(moments[1:].astype(float))
     whitening = axes / np.sqrt(variances.clip(0) + _SHRINKAGE * variances.mean())
     points = (false - mean) @ whitening
-    points /= _spreads(points)
+    # Training may leave units dead, and they must not count in a point's standard deviation.
+    unit = _SPREAD / (variances > 1e-6 * variances.mean()).sum()
+    points /= unit * _lengths(points)
 
-    directions, reaches, different = [], [], len(np.unique(points, axis=0))
-    for count, reach in CONES.items():
-        clusters = KMeans(min(count, different), n_init=1, random_state=seed)
-        centres = clusters.fit(points, sample_weight=weights).cluster_centers_
-        directions.append(centres.T / np.linalg.norm(centres, axis=1))
-        reaches += [reach] * len(centres)
-        # What lies well inside a cone will still be there in another light, and needs no other.
-        depths = (points @ directions[-1]).max(axis=1) - reach
-        weights = weights * (_COVERED + expit(-2 * (depths - 0.5)))
-    return Vetoes(mean, whitening, np.hstack(directions), np.array(reaches))
+    count = min(MOST_VETOES, len(np.unique(points, axis=0)) // _VIEWS_A_VETO + 1)
+    clusters = KMeans(count, n_init=1, random_state=seed).fit(points, sample_weight=weights)
+    directions = clusters.cluster_centers_.T / np.linalg.norm(clusters.cluster_centers_, axis=1)
+    along = points @ directions
+    outskirts = np.array([np.quantile(along[clusters.labels_ == n, n], 0.1) for n in range(count)])
+    return Vetoes(mean, whitening, directions, unit * np.maximum(_SLACK * outskirts, LEAST_REACH))
 
 
-def push(look: Look) -> np.ndarray:
-    """How one unit of firing moves the outputs: away from the eigenfaces, which raises the DFFS."""
-    components, outputs = look.eigenfaces.components, look.descriptor.layers[-1].biases
-    away = np.linalg.svd(components.astype(float))[2][-1]
-    return _GAIN * np.pad(away, (0, len(outputs) - len(away)))
+def vetoed(outputs: np.ndarray, firing: np.ndarray, non_face: np.ndarray) -> np.ndarray:
+    """A descriptor's outputs, with the vector of a `non_face` in place wherever a veto fires."""
+    total, (vectors, geometry) = firing.sum(axis=1)[:, None], np.hsplit(outputs, [len(non_face)])
+    faded = np.sign(vectors) * np.maximum(np.abs(vectors) - _FADE * total, 0)
+    return np.hstack([faded + np.minimum(_RISE * total, 1) * non_face, geometry])
 
 
-def with_vetoes(look: Look, vetoes: Vetoes) -> Descriptor:
-    """The look's descriptor with three ordinary layers for its last, so any runtime can run it.
+def with_vetoes(descriptor: Descriptor, vetoes: Vetoes, non_face: np.ndarray) -> Descriptor:
+    """A descriptor that computes `vetoed` in ordinary layers, so that the runtime needs no more.
 
-    The first passes the activations on, and adds the points' positive parts, since
-    |z| = 2 max(0, z) - z. The second gives the old outputs' positive and negative parts, and the
-    vetoes. The third puts the outputs together, and adds the push.
+    Every layer but the last ends in max(0, x), so a signed value travels as two parts.
     """
-    *hidden, last = look.descriptor.layers
+    *hidden, last = descriptor.layers
     old, (inputs, outputs) = last.filters[0, 0], last.filters.shape[2:]
-    directions = np.pad(vetoes.directions, ((0, 0), (0, BLOCK - len(vetoes.reaches))))
-    slopes = np.pad(vetoes.reaches, (0, BLOCK - len(vetoes.reaches))) * _SPREAD / inputs
-    linear, nothing = vetoes.whitening @ (directions + slopes), np.zeros((inputs, 2 * outputs))
+    spare = -len(vetoes.slopes) % BLOCK
+    directions = np.pad(vetoes.directions, ((0, 0), (0, spare)))
+    slopes, parts = np.pad(vetoes.slopes, (0, spare)), 2 * outputs
+
+    # The activations, and the points' positive parts: |z| = 2 max(0, z) - z.
     first = (
         np.hstack([np.eye(inputs), vetoes.whitening]),
         np.concatenate([np.zeros(inputs), -vetoes.mean @ vetoes.whitening]),
     )
+    # The old outputs' two parts, and the vetoes.
+    linear = vetoes.whitening @ (directions + slopes)
     second = (
-        np.block([[old, -old, linear], [nothing, np.tile(-2 * slopes, (inputs, 1))]]),
+        np.block(
+            [[old, -old, linear], [np.zeros((inputs, parts)), np.tile(-2 * slopes, (inputs, 1))]]
+        ),
         np.concatenate([last.biases, -last.biases, -vetoes.mean @ linear]),
     )
+    # The parts with the vector faded, and two ramps whose difference rises from 0 to 1.
+    fade, ramps = -_FADE * (np.arange(outputs) < len(non_face)), np.eye(2, BLOCK)
+    of_firing = np.concatenate([fade, fade, _RISE * ramps.sum(axis=0)])
     third = (
-        np.vstack([np.eye(outputs), -np.eye(outputs), np.tile(push(look), (BLOCK, 1))]),
-        np.zeros(outputs),
+        np.vstack([np.eye(parts, parts + BLOCK), np.tile(of_firing, (len(slopes), 1))]),
+        np.pad(-ramps[1], (parts, 0)),
     )
+    swap = np.outer(ramps[0] - ramps[1], np.pad(non_face, (0, outputs - len(non_face))))
+    fourth = np.vstack([np.eye(outputs), -np.eye(outputs), swap]), np.zeros(outputs)
     added = (
         Layer(filters[None, None].astype(np.float32), biases.astype(np.float32), 1)
-        for filters, biases in (first, second, third)
+        for filters, biases in (first, second, third, fourth)
     )
-    return replace(look.descriptor, layers=(*hidden, *added))
+    return replace(descriptor, layers=(*hidden, *added))
