@@ -7,14 +7,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from facecue.capture.errors import CaptureError
     from facecue.detect.detector import Detector
     from facecue.detect.face import Face, Region
     from facecue.model.errors import ModelError
     from facecue.service.pipeline import watch
+    from facecue.service.settings import SettingsError
+    from facecue.visits.events import Event
 
-__all__ = ["Detector", "Face", "ModelError", "Region", "watch"]
+__all__ = [
+    "CaptureError",
+    "Detector",
+    "Event",
+    "Face",
+    "ModelError",
+    "Region",
+    "SettingsError",
+    "watch",
+]
 
 _HOMES = {
+    "CaptureError": "capture.errors",
+    "Event": "visits.events",
+    "SettingsError": "service.settings",
     "Detector": "detect.detector",
     "Face": "detect.face",
     "ModelError": "model.errors",

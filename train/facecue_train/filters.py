@@ -17,6 +17,7 @@ from tqdm import tqdm
 from facecue.detect.descriptor import CONTRAST_FLOOR
 from facecue.model.parts import GEOMETRY, Descriptor, Layer
 from facecue_train.corpus import Faces
+from facecue_train.decoys import make_decoys
 from facecue_train.drawings import draw_tiles
 from facecue_train.recipe import LookRecipe
 from facecue_train.views import Jitter, render
@@ -24,9 +25,16 @@ from facecue_train.views import Jitter, render
 _FACES, _NON_FACES = 104, 152  # In a batch.
 _BATCHES_A_ROUND = 40
 _RADIUS, _SPACING = 8.0, 4.0  # Where the odds are even, and the centres' distance from 0.
+_POLISH_PACE, _FILTER_NORM = 0.2, 1.5  # The norm is about where weight decay holds a filter.
 _TURNED = 0.12  # A nose this far from the box's middle, as a share of its size.
 _VECTOR_GAIN, _GEOMETRY_GAIN = 3.0, 0.1  # The last layer itself works at unit scale.
 _GEOMETRY_WEIGHTS = torch.tensor([1.5, 1.5, 1.5, 0.5] + [0.2] * 10)
+
+
+def _standardised(crops: torch.Tensor) -> torch.Tensor:
+    x = crops.float()
+    x = x - x.mean((1, 2), keepdim=True)
+    return x * (x.square().mean((1, 2), keepdim=True) + CONTRAST_FLOOR**2).rsqrt()
 
 
 class _Network(nn.Module):
@@ -45,10 +53,7 @@ class _Network(nn.Module):
         self.gains = torch.tensor([_VECTOR_GAIN] * recipe.length + [_GEOMETRY_GAIN] * GEOMETRY)
 
     def forward(self, crops: torch.Tensor) -> torch.Tensor:
-        x = crops.float()
-        x = x - x.mean((1, 2), keepdim=True)
-        x = x * (x.square().mean((1, 2), keepdim=True) + CONTRAST_FLOOR**2).rsqrt()
-        x = x[..., None].permute(0, 3, 1, 2)
+        x = _standardised(crops)[..., None].permute(0, 3, 1, 2)
         fast = torch.cpu.get_capabilities().get("avx512_bf16", False)
         with torch.autocast("cpu", enabled=self.training and fast):
             for matrix, shape, stride, norm in self._layers():
@@ -58,6 +63,22 @@ class _Network(nn.Module):
 
     def _layers(self) -> Iterator[tuple[torch.Tensor, tuple[int, ...], int, nn.BatchNorm2d]]:
         return zip(self.filters, self.shapes, self.strides, self.norms, strict=True)
+
+    @torch.no_grad()
+    def resume(self, layers: tuple[Layer, ...], crops: torch.Tensor) -> None:
+        """Undo `export`. The normalisations are set from the statistics of `crops`."""
+        x = _standardised(crops)[:, None]
+        for (matrix, shape, stride, norm), layer in zip(self._layers(), layers, strict=False):
+            filters = torch.tensor(layer.filters).permute(3, 0, 1, 2)
+            x = functional.conv2d(
+                x, filters.permute(0, 3, 1, 2), torch.tensor(layer.biases), stride
+            )
+            norm.weight.copy_(x.std((0, 2, 3)))
+            norm.bias.copy_(x.mean((0, 2, 3)))
+            matrix.copy_(_FILTER_NORM * functional.normalize(filters.reshape(shape[0], -1)))
+            x = x.relu()
+        self.head.weight.copy_((torch.tensor(layers[-1].filters[0, 0]) / self.gains).T)
+        self.head.bias.copy_(torch.tensor(layers[-1].biases) / self.gains)
 
     @torch.no_grad()
     def export(self) -> tuple[Layer, ...]:
@@ -117,24 +138,34 @@ def _round(
 
 
 def learn_descriptor(
-    faces: Faces, false: list[np.ndarray], recipe: LookRecipe, seed: int
+    faces: Faces,
+    false: list[np.ndarray],
+    recipe: LookRecipe,
+    seed: int,
+    start: Descriptor | None = None,
 ) -> Descriptor:
-    """Learn from faces and sets of false tiles, drawing those that fool it more often."""
+    """Learn from faces and sets of false tiles, drawing those that fool it more often.
+
+    Given a `start`, polish that descriptor instead: briefly, gently, and against decoys too.
+    """
     torch.manual_seed(seed)
     torch.set_num_threads(1)  # The other core renders the next round.
-    rng, network = np.random.default_rng(seed), _Network(recipe)
+    rng, network = np.random.default_rng([seed, 1] if start else seed), _Network(recipe)
     if drawings := round(recipe.drawings * len(false[-1])):
         false = [draw_tiles(faces, false[0], drawings, rng), *false]
+    if start:
+        false = [make_decoys(false[0], round(recipe.decoys * len(false[-1])), rng), *false]
     others = [*network.norms.parameters(), *network.head.parameters()]
     optimisers = (
         torch.optim.Muon(network.filters, lr=recipe.rate, weight_decay=recipe.decay, ns_steps=3),
         torch.optim.AdamW(others, lr=6e-3, weight_decay=0.01),
     )
-    rounds = max(1, recipe.samples // (_BATCHES_A_ROUND * (_FACES + _NON_FACES)))
+    samples = recipe.polish_samples if start else recipe.samples
+    rounds = max(1, samples // (_BATCHES_A_ROUND * (_FACES + _NON_FACES)))
     steps = rounds * _BATCHES_A_ROUND
 
     def pace(step: int) -> float:
-        return min((step + 1) / 50, 1.0, 1.25 * (1 - step / steps))
+        return min((step + 1) / 50, 1.0, 1.25 * (1 - step / steps)) * (_POLISH_PACE if start else 1)
 
     schedules = [torch.optim.lr_scheduler.LambdaLR(optimiser, pace) for optimiser in optimisers]
     # Sets that passed fewer stages are easier, and start with less weight.
@@ -150,6 +181,8 @@ def learn_descriptor(
             return rows, pool.submit(_round, faces, false, rows, recipe, int(rng.integers(2**31)))
 
         coming = order()
+        if start:
+            network.resume(start.layers, coming[1].result()[0][:8].flatten(0, 1))
         for _ in progress:
             (rows, ready), coming, losses = coming, order(), []
             for batch, crops, geometry in zip(

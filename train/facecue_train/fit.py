@@ -119,7 +119,7 @@ def fit(
         float(np.exp(np.median(corpus.faces.shapes[:, 0]))),
         {"facecue": version("facecue"), **data, **settings, **origin},
     )
-    model = run.stage("calibration", calibrated, model, corpus, recipe, seed)
+    model = run.stage("calibration", calibrated, model, corpus, recipe, seed, base)
     if (last := looks[-1].descriptor).layers:
         moments = face_moments(last, corpus.faces, recipe.looks[-1].usual, seed)
         model = replace(model, face_moments=moments)
@@ -196,6 +196,10 @@ def _looks(
             false.append(map_tiles(tiles))
         if learn:
             descriptor = run.stage(f"{name}-filters", _filters, corpus, false, plan, seed)
+            if plan.polish_samples:
+                descriptor = run.stage(
+                    f"{name}-polish", _filters, corpus, false, plan, seed, descriptor
+                )
         else:
             descriptor = kept[number] if kept else Descriptor(plan.side, plan.face_side)
         count = recipe.committee_faces
@@ -205,10 +209,16 @@ def _looks(
     return looks, false
 
 
-def _filters(corpus: Corpus, false: list[np.ndarray], plan: LookRecipe, seed: int) -> Descriptor:
+def _filters(
+    corpus: Corpus,
+    false: list[np.ndarray],
+    plan: LookRecipe,
+    seed: int,
+    start: Descriptor | None = None,
+) -> Descriptor:
     from facecue_train.filters import learn_descriptor
 
-    return learn_descriptor(corpus.faces, false, plan, seed)
+    return learn_descriptor(corpus.faces, false, plan, seed, start)
 
 
 def _crops(

@@ -20,6 +20,8 @@ class LookRecipe:
     length: int = 0
     samples: int = 0
     drawings: float = 0.0  # Drawn look-alikes, for each false candidate.
+    polish_samples: int = 0  # For a second, gentler round.
+    decoys: float = 0.0  # Join that round, for each false candidate.
     rate: float = 0.02
     decay: float = 0.03
 
@@ -38,7 +40,7 @@ GLANCE = LookRecipe(
     side=24,
     face_side=16,
     jitter=Jitter(0.23, 0.32, bell=True, harshness=0.75),
-    acceptance=0.97,
+    acceptance=0.98,
     false_candidates=500_000,
     layers=((4, 2, 16), (3, 2, 16), (3, 1, 32), (3, 1, 64)),
     length=16,
@@ -48,12 +50,14 @@ STUDY = LookRecipe(
     side=36,
     face_side=24,
     jitter=Jitter(0.14, 0.19, bell=True, harshness=0.8),
-    acceptance=0.985,
+    acceptance=0.993,
     false_candidates=500_000,
     layers=((4, 2, 16), (3, 2, 32), (3, 1, 32), (3, 1, 48), (3, 1, 64), (2, 1, 128)),
     length=32,
     samples=28_000_000,
     drawings=0.03,
+    polish_samples=8_000_000,
+    decoys=0.4,
 )
 PIXELS = LookRecipe(
     side=20,
@@ -99,6 +103,7 @@ class Recipe:
             replace(
                 look,
                 samples=some(look.samples, 0),
+                polish_samples=some(look.polish_samples, 0),
                 false_candidates=some(look.false_candidates, 2000),
             )
             for look in self.looks
@@ -113,6 +118,6 @@ class Recipe:
 
 
 RECIPES = {
-    "learned": Recipe((GLANCE, STUDY), 30, 8000, 7000, false_per_scene=0.02),
+    "learned": Recipe((GLANCE, STUDY), 30, 8000, 7000, false_per_scene=0.007),
     "pixels": Recipe((PIXELS,), 250, 3200, 3500, false_per_scene=0.04),
 }

@@ -129,6 +129,13 @@ def _relight(x: np.ndarray, y: np.ndarray, nose: np.ndarray, grey: np.ndarray) -
 
 
 @_compiled
+def relight(x: np.ndarray, y: np.ndarray, nose: np.ndarray, grey: np.ndarray, seed: int) -> None:
+    """Light `grey`, whose pixels lie at face coordinates (x, y), as views of faces are lit."""
+    np.random.seed(seed)
+    _relight(x, y, nose, grey)
+
+
+@_compiled
 def _shade(x: np.ndarray, y: np.ndarray, grey: np.ndarray) -> None:
     """Cast a soft shadow over one side."""
     angle, sharpness = np.random.uniform(0, 2 * np.pi), np.random.uniform(0.7, 5)

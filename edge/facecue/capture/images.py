@@ -33,7 +33,7 @@ class ImageError(ValueError):
 def find_images(
     folder: Path, skip: Sequence[Path] = (), on_error: Callable[[OSError], None] | None = None
 ) -> list[Path]:
-    """The images in and below a folder, sorted. Hidden names and the folders in `skip` are left out."""
+    """The images in and below a folder, sorted, but for hidden names and the folders in `skip`."""
     skipped, found = {path.resolve() for path in skip}, []
     for parent, folders, names in os.walk(folder, onerror=on_error):
         folders[:] = [

@@ -12,12 +12,12 @@ import numpy as np
 from facecue.detect.channels import (
     FACE,
     FEATURE_OFFSETS,
-    LANES,
     PITCH,
     ROW,
     WINDOW,
     compute_channels,
 )
+from facecue.detect.cpu import REGISTER_BYTES
 from facecue.detect.jit import inner, kernel
 from facecue.detect.pyramid import Pyramid, resample
 from facecue.detect.simd import (
@@ -38,6 +38,7 @@ from facecue.detect.windows import TILE_COLUMNS, TILE_ROWS
 from facecue.detect.workers import ALONE, Workers
 from facecue.model.parts import GRID, MAX_CASCADE_SCORE, Cascade
 
+LANES = min(REGISTER_BYTES, 32)  # Wider blocks would too seldom be rejected whole.
 _TILE_WINDOWS = TILE_COLUMNS * TILE_ROWS
 _BATCH = 4 * LANES  # Four blocks share each fern's offsets and thresholds.
 _REJECTED = -2 * MAX_CASCADE_SCORE - 1

@@ -6,13 +6,12 @@ A tile's planes are interleaved by row with a fixed pitch, so a feature is one f
 
 import numpy as np
 
-from facecue.detect.cpu import REGISTER_BYTES
+from facecue.detect.cpu import REGISTER_BYTES as LANES
 from facecue.detect.grey import brighten
 from facecue.detect.jit import inner, kernel
 from facecue.detect.simd import average, distance, every, load, saturating_add, store
 from facecue.model.parts import CHANNELS, GRID
 
-LANES = min(REGISTER_BYTES, 32)
 PAIRS = 2 * LANES
 
 WINDOW = 2 * (GRID + 3)

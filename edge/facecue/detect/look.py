@@ -52,7 +52,7 @@ class Looker:
         workers: Workers = ALONE,
         mirrored: bool = False,
     ) -> Sightings:
-        """`mirrored` is for a second opinion: every candidate stays, whatever the committee says."""
+        """`mirrored` is for a second opinion: the committee is not asked, so every row stays."""
         if len(candidates) <= (_AT_ONCE if workers.count == 1 else self._share):
             return self._examine(pyramid, mirrored, candidates)
         count = -(-len(candidates) // (_AT_ONCE * workers.count)) * workers.count

@@ -86,7 +86,7 @@ def middle_crops(patches: np.ndarray, size: float, side: int, face_side: float) 
 def _flat(image: np.ndarray) -> np.ndarray:
     """Contiguous and read-only whatever it was, so that one compiled kernel takes any image."""
     flat = image.ravel()
-    flat.setflags(False)
+    flat.setflags(write=False)
     return flat
 
 

@@ -12,6 +12,8 @@ from facecue.model.parts import Model
 HOPELESS = -0.5
 """A candidate with a lower margin gets no second look, which would hardly ever save it."""
 
+_REJECTED = np.float32(-1)
+
 
 class Judge:
     """Decides on the candidates that reach a model's last look."""
@@ -35,15 +37,10 @@ class Judge:
             again = self.looker.examine(
                 pyramid, squares.take(hopeful, axis=0), workers, mirrored=True
             )
-            _blend(
-                hopeful,
-                squares,
-                shapes,
-                margins,
-                again.candidates,
-                again.shapes,
-                self.margins(again.patterns),
-            )
+            # The mixture has seen nothing that the committee rejects, and may say anything of it.
+            accepted = self.looker.committee.accepts(again.patterns)
+            second = np.where(accepted, self.margins(again.patterns), _REJECTED)
+            _blend(hopeful, squares, shapes, margins, again.candidates, again.shapes, second)
         return squares, shapes, margins
 
 
