@@ -21,7 +21,6 @@ def test_by_default_no_picture_is_stored_or_sent():
 @pytest.mark.parametrize(
     ("tables", "cause"),
     [
-        ({"name": "two\nlines"}, "control characters"),
         ({"mqtt": {"host": f"mqtt://me:{SECRET}@broker"}}, "bare name"),
         ({"mqtt": {"host": "broker:1883"}}, "`port`"),
         ({"mqtt": {"host": "broker", "password": SECRET}}, "without `username`"),
@@ -35,6 +34,8 @@ def test_by_default_no_picture_is_stored_or_sent():
         ({"command": {"on_end": ["echo", "\0"]}}, "NUL"),
         ({"preview": {"host": "0.0.0.0"}}, "needs a `token`"),
         ({"preview": {"host": "pi.local"}}, "needs a `token`"),
+        ({"preview": {"host": "localhost:8080"}}, "bare name"),
+        ({"preview": {"host": "http://localhost"}}, "bare name"),
         ({"preview": {"token": "short"}}, "16 characters"),
     ],
 )

@@ -1,5 +1,6 @@
 import random
 import re
+from itertools import product
 from pathlib import Path
 
 import msgspec
@@ -11,6 +12,7 @@ ROOT = Path(__file__).parents[2]
 SHIPPED = ROOT / "firmware_config/facecue.toml"
 UNCOMMENTED = re.sub(r"(?m)^# (\w+ = |\[\w+\]$)", r"\1", SHIPPED.read_text())
 UNCOMMENTED = UNCOMMENTED.replace("YOUR TOKEN", "0123456789abcdef")
+EVERY_KEY = (ROOT / "tests/releases/0.1.0/facecue.toml").read_text(encoding="utf-8")
 CLEAN = 'name = "Café"\n[camera]\nsource = "picamera"\n[visits]\nhold_seconds = 10\n'
 OWN_KEYS = [
     (table, key)
@@ -86,6 +88,10 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(load, saved):
         ("[visits]\nhold_seconds = 1\nHold_Seconds = 2", "set twice"),
         ("[mqtt]\nport = 1883", "[mqtt] `host` must be set"),
         ("[command]\non_start = 'beep'", "takes a list"),
+        ("name\u00a0= 'Door'", "plain spaces"),
+        ("name = \u201cDoor\u201d", "straight quotes"),
+        ('[camera]\npassword = "a\\ss"', "'single' if it holds a \\"),
+        ("[visits]\n[visits]", "each table and key once"),
         ("camera = 'picamera'", "`camera` is a table"),
         ("[[camera]]", "`camera` is a table"),
         (CLEAN.encode("utf-16"), "UTF-8"),
@@ -118,6 +124,32 @@ def test_no_error_quotes_a_secret(load, content):
     assert "7654321" not in str(caught.value)
 
 
+def test_no_text_takes_a_backslash_for_a_control_character(load):
+    lines = EVERY_KEY.splitlines()
+    texts = [at for at, line in enumerate(lines) if re.match(r"\w+ = [\"']", line)]
+    assert texts
+    for at, escape in product(texts, ["t", "n", "b", "u0000"]):
+        key = lines[at].split()[0]
+        with pytest.raises(SettingsError, match=f"`{key}` holds a control .*'single quotes'"):
+            load("\n".join([*lines[:at], f'{key} = "old\\{escape}ext"', *lines[at + 1 :]]))
+
+
+def test_a_file_name_may_hold_any_kind_of_space(load):
+    name = "Recording at 9.41.00\u202fAM.mov"  # As macOS names them.
+    assert load(f"camera.source = '{name}'").camera.address() == Path(name)
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("~/a", "/home/pi/a"), ("~no-user", "~no-user")])
+def test_every_path_and_nothing_else_may_start_from_home(load, monkeypatch, typed, meant):
+    monkeypatch.setenv("HOME", "/home/pi")
+    keys = r"(?m)^(source|model|directory|\w+_file|password) = .*"
+    settings = load(re.sub(keys, rf"\1 = '{typed}'", EVERY_KEY))
+    mqtt = settings.mqtt
+    paths = {settings.camera.source, settings.detector.model, settings.snapshots.directory}
+    assert paths | {mqtt.ca_file, mqtt.cert_file, mqtt.key_file} == {meant}
+    assert mqtt.password == settings.camera.password == typed
+
+
 def test_overrides_replace_single_keys(load):
     camera = load("[camera]\nsource = 0\nrotation = 90", camera={"source": "a.mp4"}).camera
     assert (camera.source, camera.rotation) == ("a.mp4", 90)
@@ -129,11 +161,12 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
             load_settings(path)
 
 
-def test_a_mangled_file_loads_or_gives_a_one_line_settings_error(load):
+@pytest.mark.parametrize("text", [UNCOMMENTED, EVERY_KEY], ids=["shipped", "every key"])
+def test_a_mangled_file_loads_or_gives_a_one_line_settings_error(load, text):
     chance = random.Random(0)
     values = ["-1", "0", "inf", "1e400", "''", "[]", "[[1]]", "{a = 1}", "true", "1979-05-27"]
     values += ['"\\u0000"', "'~nobody-at-all/x'", "'rtsp://['", "'\u00b2'", "0x" + "f" * 5000]
-    lines = [line for line in UNCOMMENTED.splitlines() if line and line[0] != "#"]
+    lines = [line for line in text.splitlines() if line and line[0] != "#"]
     refused = 0
     for _ in range(600):
         mangled, at = lines.copy(), chance.randrange(len(lines))

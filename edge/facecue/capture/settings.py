@@ -60,8 +60,6 @@ class CameraSettings(Struct, frozen=True, kw_only=True):
     def address(self) -> Address:
         """What `source` names: a plain path is a video file."""
         source = str(self.source).strip()
-        if not source.isprintable():
-            raise ValueError("`source` holds a control character; write \\ as \\\\, or use /")
         if match := re.fullmatch(r"picamera2?(?::([0-9]))?", source, re.IGNORECASE):
             return PiPort(int(match[1] or 0))
         if re.fullmatch(r"[0-9]{1,3}", source):
@@ -72,7 +70,7 @@ class CameraSettings(Struct, frozen=True, kw_only=True):
             return _stream(source, self.username, self.password)
         if re.search(r":.*@", source) and not Path(source).exists():
             raise ValueError("`source` looks like a stream's address; start it with rtsp://")
-        return Path(source).expanduser() if source.startswith("~/") else Path(source)
+        return Path(source)
 
 
 def _stream(url: str, username: str | None, password: str | None) -> Stream:

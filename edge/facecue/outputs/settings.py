@@ -43,11 +43,7 @@ class MqttSettings(Table, frozen=True):
     retain_snapshot: bool = False
 
     def __post_init__(self) -> None:
-        if re.search(r"[/@\s]", self.host) or self.host.count(":") == 1:
-            raise ValueError(
-                "`host` takes a bare name or address; "
-                "`port`, `username`, `password` and `tls` are keys of their own"
-            )
+        _check_host(self.host, "`port`, `username`, `password` and `tls`")
         for key in ("topic", "discovery_prefix"):
             topic = getattr(self, key)
             if topic and (re.search(r"[+#]|^\$|/$", topic) or not topic.isprintable()):
@@ -94,6 +90,7 @@ class PreviewSettings(Table, frozen=True):
     token: Text | None = None
 
     def __post_init__(self) -> None:
+        _check_host(self.host, "`port` and `token`")
         remedy = "`openssl rand -hex 16` makes one"
         if self.token is None and not is_loopback(self.host):
             raise ValueError(
@@ -116,9 +113,10 @@ class OutputSettings(Table, frozen=True):
     command: CommandSettings | None = None
     preview: PreviewSettings | None = None
 
-    def __post_init__(self) -> None:
-        if re.search(r"[\x00-\x1f\x7f]", self.name):
-            raise ValueError(f"`name` is {self.name!r}; it cannot hold control characters")
+
+def _check_host(host: str, other_keys: str) -> None:
+    if re.search(r"[/@\s]", host) or host.count(":") == 1:
+        raise ValueError(f"`host` takes a bare name or address; {other_keys} are keys of their own")
 
 
 def is_loopback(host: str) -> bool:

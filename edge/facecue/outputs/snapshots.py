@@ -29,7 +29,7 @@ def check_directory(directory: Path) -> str | None:
 
     A missing folder is not created: a check run as root would leave it closed to the service.
     """
-    directory = directory.expanduser().absolute()
+    directory = directory.absolute()
     try:
         nearest = next(path for path in (directory, *directory.parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()
@@ -54,16 +54,15 @@ class Snapshots(Output):
     def __init__(
         self, settings: SnapshotSettings, camera: str, clock: Callable[[], float] = time.time
     ) -> None:
-        self._directory = Path(settings.directory).expanduser().absolute()
+        self._directory = Path(settings.directory).absolute()
         if problem := check_directory(self._directory):
             raise OutputError(problem)
         self._max_bytes = settings.max_megabytes * 1e6
         self._max_age_seconds = settings.max_age_days * 86400
         self._camera = slug(camera)
         self._clock = clock
-        self._files: OrderedDict[str, tuple[float, int]] = (
-            OrderedDict()
-        )  # Time, bytes; oldest first.
+        # Each file's time and bytes, oldest first.
+        self._files: OrderedDict[str, tuple[float, int]] = OrderedDict()
         self._bytes = 0
         self._scanned_at: float | None = None
         self._names: OrderedDict[str, str] = OrderedDict()  # By visit.

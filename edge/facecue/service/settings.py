@@ -1,5 +1,6 @@
 """The settings file: what it may hold, and reading it with errors that say what to type."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -17,6 +18,7 @@ from facecue.visits.settings import VisitSettings
 MAX_BYTES = 64 * 1024
 MAX_LINE_LENGTH = 3000  # The parser's time grows with the square of a dotted key's length.
 SECRET_KEYS = {"source", "password", "token"}
+PATH_KEYS = {"source", "model", "directory", "ca_file", "cert_file", "key_file"}
 
 FaceSize = Annotated[int, Meta(ge=10, le=8192)]
 
@@ -43,7 +45,6 @@ class Settings(OutputSettings, frozen=True):
     visits: VisitSettings = field(default_factory=VisitSettings)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if self.detector.min_size > self.camera.search_size:
             raise ValueError(
                 f"`min_size` {self.detector.min_size} is above `search_size` "
@@ -94,8 +95,9 @@ def _parse(path: Path) -> dict[str, Any]:
     except ValueError as error:
         # The line itself is not quoted, as it may hold a password.
         raise SettingsError(
-            f"not valid TOML: {error}. Write each key once, as key = value, with text in straight "
-            "quotes, decimals with a point, and true and false in lower case"
+            f"not valid TOML: {error}. Write each table and key once, as key = value, with plain "
+            "spaces, text in straight quotes ('single' if it holds a \\), decimals as 0.5, "
+            "and true and false in lower case"
         ) from None
 
 
@@ -126,7 +128,20 @@ def _clean_table(
                 f"{where}`{key}` takes {_describe(fields[key])}{shown}"
                 + ("" if key in SECRET_KEYS else _nearest(value, fields[key]))
             ) from None
+        if isinstance(value, str):
+            clean[key] = _clean_text(value, key, where)
     return clean
+
+
+def _clean_text(text: str, key: str, where: str) -> str:
+    # Between double quotes, the \t of a password or a path has silently become a tab.
+    if re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", text):
+        raise SettingsError(
+            f"{where}`{key}` holds a control character; "
+            "write it on one line, and in 'single quotes' if it holds a \\"
+        )
+    # Path.expanduser would raise at a ~name that is no user's.
+    return os.path.expanduser(text) if key in PATH_KEYS else text  # noqa: PTH111
 
 
 def _options(kind: inspect.Type) -> list[inspect.Type]:
