@@ -56,6 +56,18 @@ def test_the_doorbell_keeps_the_large_sharp_face_on_disk_and_over_mqtt(broker, t
     assert sharpness(decode(last)) > 5 * sharpness(cv2.GaussianBlur(decode(last), (0, 0), 4))
 
 
+def test_the_last_end_is_published_before_the_camera_goes_offline(broker, detector, tmp_path):
+    """Home Assistant shows no event of a device that is unavailable."""
+    clip = write_clip(tmp_path / "visit.avi", [photo("hopper")] * 10)
+    settings = load_settings(camera={"source": str(clip)}, mqtt=broker.table | {"topic": "door"})
+    listener = broker.listen()
+    assert serve(Watcher(settings, detector, open_source(settings.camera)), settings)
+    topics = ("door/availability", "door/event")
+    *_, online, start, end, offline = (m.payload for m in listener.sync() if m.topic in topics)
+    assert (online, offline) == (b"online", b"offline")
+    assert [json.loads(each)["type"] for each in (start, end)] == ["start", "end"]
+
+
 def test_the_preview_shows_a_sideways_camera_as_the_detector_sees_it(detector, tmp_path):
     upright, port = photo("astronaut"), free_port()
     clip = write_clip(tmp_path / "sideways.avi", [np.rot90(upright).copy()])

@@ -5,6 +5,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -140,11 +141,16 @@ class Watcher:
     def close(self) -> list[Event]:
         """Release the source, and return the `end` of each visit that was still open."""
         if not self.finished:
-            self.finished, self._online = True, False
+            self.finished = True
             self.source.close()
         return self._tracker.end_all("stopped")
 
     def status(self) -> Status:
+        status = self.last_status()
+        return replace(status, online=False, fps=0.0) if self.finished else status
+
+    def last_status(self) -> Status:
+        """Like `status`, but closing does not change it."""
         captures = self._captures.copy()
         span = captures[-1] - captures[0] if self._online and captures else 0
         return Status(
@@ -234,7 +240,8 @@ def serve(watcher: Watcher, settings: Settings) -> bool:
     from facecue.outputs.group import Outputs
 
     notifier = Notifier()
-    link = Link(watcher.status, watcher.set_paused, zones=settings.visits.ignore_zones)
+    # Each output goes offline as it closes, and so only after it has sent the last `end`.
+    link = Link(watcher.last_status, watcher.set_paused, zones=settings.visits.ignore_zones)
     if settings.preview:
         watcher.latest_frame = link.latest_frame
     with watcher:
