@@ -3,15 +3,19 @@
 import base64
 import hashlib
 import json
+import re
 import shutil
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import quote
 
 import cv2
 import pytest
 
+from facecue.capture.errors import CaptureError
+from facecue.capture.settings import CameraSettings
+from facecue.capture.video import open_stream
 from facecue.service.doctor import examine
 from tests.capture.clips import photo
 from tests.outputs.kit import eventually, free_port
@@ -37,6 +41,7 @@ def clip(tmp_path_factory):
 def camera(clip, port, folder):
     digest = base64.b64encode(hashlib.sha256(PASSWORD.encode()).digest()).decode()
     config = dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False) | {
+        "logLevel": "debug",
         "rtspAddress": f"127.0.0.1:{port}",
         "rtspTransports": ["tcp"],
         "authInternalUsers": [
@@ -52,7 +57,7 @@ def camera(clip, port, folder):
         eventually(lambda: "listener opened" in server.output())
         with running(feed, folder):
             eventually(lambda: "is publishing" in server.output())
-            yield server.process
+            yield server
 
 
 def test_a_stream_starts_late_freezes_dies_and_returns(clip, tmp_path):
@@ -72,9 +77,9 @@ def test_a_stream_starts_late_freezes_dies_and_returns(clip, tmp_path):
         with camera(clip, port, tmp_path) as server:
             next_event("update")
             before = resources(service.process.pid)
-            frozen = next_event("end", lambda: server.send_signal(signal.SIGSTOP))
-            next_event("start", lambda: server.send_signal(signal.SIGCONT))
-            dead = next_event("end", server.kill)
+            frozen = next_event("end", lambda: server.process.send_signal(signal.SIGSTOP))
+            next_event("start", lambda: server.process.send_signal(signal.SIGCONT))
+            dead = next_event("end", server.process.kill)
         assert frozen["reason"] == dead["reason"] == "offline"
         with camera(clip, port, tmp_path):
             next_event("update")
@@ -96,11 +101,21 @@ def test_sigterm_does_not_wait_for_a_frozen_stream(clip, tmp_path):
         running([*WATCH, "--config", config], tmp_path) as service,
     ):
         eventually(lambda: service.events("start"))
-        server.send_signal(signal.SIGSTOP)
+        server.process.send_signal(signal.SIGSTOP)
         with pytest.raises(subprocess.TimeoutExpired):
             service.process.wait(0.5)  # By now it has drained the socket and is blocked.
         assert service.stop(seconds=20) == 0
     assert [end["reason"] for end in service.events("end")] == ["stopped"]
+
+
+def test_a_password_with_colons_reaches_the_server_intact(clip, tmp_path):
+    """MediaMTX refuses such a password even when it is right, so its log is the witness."""
+    port = free_port()
+    settings = CameraSettings(source=f"rtsp://admin:se:sa:me@127.0.0.1:{port}/door")
+    with camera(clip, port, tmp_path) as server, suppress(CaptureError):
+        open_stream(settings.address(), settings).close()
+    logins = re.findall(r"Authorization: Basic (\S+)", server.output())
+    assert b"admin:se:sa:me" in map(base64.b64decode, logins)
 
 
 @pytest.mark.parametrize("password", [quote(PASSWORD, safe=""), "sesame-wrong"])
