@@ -66,19 +66,23 @@ def figures(model: object, labelled: Path, scratch: Path, *names: str) -> dict[s
     }
 
 
-def faces_alone(data: Path, base: str, scratch: Path) -> None:
-    """10,000 of the training faces, saved as `facecue detect --crops` would save them."""
+def save_crops(data: Path, crops: Path, count: int) -> None:
+    """Some of the training faces, as `facecue detect --crops` would save them."""
     photos = read_sources([data / "train/faces.json"], Problems())
     total = sum(len(photo.boxes) for photo in photos)
     chosen = iter(np.random.default_rng(0).permutation(total))
-    (crops := scratch / "crops").mkdir()
+    crops.mkdir()
     for photo in photos:
         pixels = read_image(photo.path)
         for x, y, width, height in photo.boxes.round().astype(int).tolist():
-            if (number := next(chosen)) < 10_000:
+            if (number := next(chosen)) < count:
                 cv2.imwrite(
                     str(crops / f"{number}.jpg"), crop(pixels, Face(x, y, width, height, 1))
                 )
+
+
+def faces_alone(data: Path, base: str, scratch: Path) -> None:
+    save_crops(data, crops := scratch / "crops", 10_000)
     for kind in "learned", "pixels":
         run = scratch / kind
         print(

@@ -7,9 +7,10 @@ from tests.train.pictures import write_set
 
 
 def tiny(recipe):
-    looks = tuple(replace(look, samples=50_000, false_candidates=2000) for look in recipe.looks)
+    recipe = recipe.scaled(0.001)
+    looks = tuple(replace(look, samples=50_000) for look in recipe.looks)
     return replace(
-        recipe.scaled(0.001),
+        recipe,
         looks=looks,
         min_evidence=1,
         stage_ends=(4, 8),

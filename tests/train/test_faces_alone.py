@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.training import figures, save_crops
 from facecue import Detector
 from facecue.model.file import load_model, write_model
 from facecue.model.parts import Descriptor
@@ -47,6 +48,16 @@ def test_faces_alone_give_a_working_model_without_pytorch(crops, tmp_path):
     np.testing.assert_equal(detector.model.cascade.leaves, base.cascade.leaves)
     assert share_found(detector) > 0.8
     assert false_per_picture(detector) < 0.1
+
+
+def test_real_crops_beat_the_cascade_and_give_a_sensible_threshold(shared_data, tmp_path):
+    save_crops(shared_data, tmp_path / "crops", 3000)
+    train("fit", "--faces", tmp_path / "crops", "--out", tmp_path / "run")
+    labelled = shared_data / "eval/wider.json"
+    found = figures(exported(tmp_path / "run"), labelled, tmp_path, "recall", "threshold")
+    assert found["recall"] > found["recall_of_cascade_alone"] + 3
+    assert found["threshold_recall"] > 85
+    assert found["threshold_false_per_image"] < 0.2
 
 
 def test_pixels_follow_the_base_and_its_framing(crops, tmp_path):

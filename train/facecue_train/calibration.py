@@ -36,7 +36,8 @@ class _Rule(NamedTuple):
 
 
 # A committee on pixels accepts most look-alikes, so that only the surest faces stand out.
-_LEARNED, _PIXELS = _Rule(2.0, 1.0, 0.98), _Rule(0.3, 4.0, 0.7)
+_LEARNED, _PIXELS = _Rule(2.0, 1.0, 0.93), _Rule(0.3, 4.0, 0.7)
+_LEAST_PASSED, _MOST_PASSED = 0.85, 0.98
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,9 +114,13 @@ def _on_faces(true: np.ndarray, rule: _Rule, with_evidence: bool) -> Calibration
     return Calibration(float(slope), float(offset), float(cascade))
 
 
-def _true_rows(model: Model, faces: Faces, seed: int) -> np.ndarray:
+def _found(model: Model, faces: Faces, seed: int) -> np.ndarray:
     scenes = portraits(faces, _PORTRAITS, np.random.default_rng(seed))
-    true = try_on(model, scenes, _PORTRAITS, seed, here=True).true
+    return try_on(model, scenes, _PORTRAITS, seed, here=True).true
+
+
+def _true_rows(model: Model, faces: Faces, seed: int) -> np.ndarray:
+    true = _found(model, faces, seed)
     if len(true) < _LEAST_DETECTIONS:
         raise TrainingError(
             "the fitted model finds almost none of the held-out faces; "
@@ -124,7 +129,9 @@ def _true_rows(model: Model, faces: Faces, seed: int) -> np.ndarray:
     return true
 
 
-def _calibrations(model: Model, corpus: Corpus, recipe: Recipe, seed: int) -> list[Calibration]:
+def _calibrations(
+    model: Model, corpus: Corpus, recipe: Recipe, seed: int, base: Model | None
+) -> list[Calibration]:
     """With the evidence and without: from the held-out scenes, or failing those, from faces."""
     if corpus.held_out_scenes:
         trial = try_on(model, corpus.held_out_scenes, recipe.calibration_scenes, seed)
@@ -134,11 +141,18 @@ def _calibrations(model: Model, corpus: Corpus, recipe: Recipe, seed: int) -> li
             return [calibrate(trial, recipe.false_per_scene, use) for use in (True, False)]
     rule = _LEARNED if model.looks[-1].descriptor.layers else _PIXELS
     true = _true_rows(model, corpus.held_out_faces, seed)
+    if rule is _LEARNED and base and base.mixture:
+        # The base has seen non-faces, so the share that it passes tells how hard these faces are.
+        known = probabilities(base.detection, *_found(base, corpus.held_out_faces, seed).T)
+        passed = np.clip((known >= 0.5).sum() / len(true), _LEAST_PASSED, _MOST_PASSED)
+        rule = rule._replace(passed=passed)
     return [_on_faces(true, rule, use) for use in (True, False)]
 
 
-def calibrated(model: Model, corpus: Corpus, recipe: Recipe, seed: int) -> Model:
+def calibrated(
+    model: Model, corpus: Corpus, recipe: Recipe, seed: int, base: Model | None = None
+) -> Model:
     for _ in range(2):  # The scores decide which of a face's candidates stands for it.
-        detection, classification = _calibrations(model, corpus, recipe, seed)
+        detection, classification = _calibrations(model, corpus, recipe, seed, base)
         model = replace(model, detection=detection, classification=classification)
     return model

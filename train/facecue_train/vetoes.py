@@ -15,10 +15,10 @@ from sklearn.cluster import KMeans
 
 from facecue.model.parts import BLOCK, Descriptor, Layer
 
-MOST_VETOES = 8 * BLOCK
-LEAST_REACH = 6.0
+MOST_VETOES = 4 * BLOCK
+LEAST_REACH = 6.4
 """How far along a veto's direction its cone starts, in standard deviations of the point's own
-coordinates. All the vetoes together then catch up to about 0.5% of held-out faces."""
+coordinates. All the vetoes together then catch about 0.3% of held-out faces."""
 
 _SHRINKAGE = 0.05  # Of the mean variance, so that units which faces hardly use weigh no more.
 _VIEWS_A_VETO = 8

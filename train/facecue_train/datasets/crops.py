@@ -20,6 +20,7 @@ _SEARCHED_SIDE = 96  # The square root of a crop's area, as it is searched.
 _SMALLEST, _LEAST_SCORE = 22, 0.1
 _ALIKE = 0.15  # How far the usual crop strays from the usual framing, in units of the face's size.
 _LEAST_FOUND = 0.1
+_GUESSED = 0.6  # The confidence of a box that is only the usual one, and may be off the face.
 
 log = logging.getLogger(__name__)
 
@@ -54,8 +55,8 @@ def _find_all(detector: Detector, paths: Sequence[Path]) -> list[_Found | str]:
 def label_crops(crops: Sequence[Photo], model: Model) -> tuple[list[Photo], list[str]]:
     """Give each crop a model-labelled box; also return a line for each that is left out.
 
-    Faces that the model misses are the ones most worth learning. They get the box that the
-    others usually have, if the others are framed alike.
+    Faces that the model misses are worth learning too. They get the box that the others
+    usually have, if the others are framed alike.
     """
     detector = Detector(model, min_size=_SMALLEST, threshold=_LEAST_SCORE)
     jobs = [(detector, batch) for batch in in_batches([crop.path for crop in crops], 100)]
@@ -80,7 +81,8 @@ def label_crops(crops: Sequence[Photo], model: Model) -> tuple[list[Photo], list
             log.info("%s: passed over, as no face was found in it", path)
         else:
             box, points = np.split(shares * size, [2])
-            photos.append(Photo(path, box.reshape(1, 4), points[None], np.ones(1), labelled=True))
+            confidence = np.array([_GUESSED if found is None else 1.0])
+            photos.append(Photo(path, box.reshape(1, 4), points[None], confidence, labelled=True))
     log.info(
         "crops: found the face in %d, and gave %d the usual box",
         len(boxes),
