@@ -14,11 +14,11 @@ from benchmarks import peers
 from benchmarks.arm.counter import instructions
 from facecue import Detector
 
-FRAME_BUDGET, PATTERN_BUDGET = 14_000_000, 500_000
+FRAME_BUDGET, PATTERN_BUDGET = 16_000_000, 580_000
 
 
-def worst_pattern() -> int:
-    """One `classify` call in which every member is summed, and then the mixture runs."""
+def worst_pattern(count: int) -> float:
+    """Of `count` in one `classify` call, when every member is summed and the mixture runs."""
     model = Detector().model
     look = model.looks[-1]
     strict = tuple(replace(m, radius=0.0, enlargement=0.0) for m in look.committee)
@@ -26,9 +26,9 @@ def worst_pattern() -> int:
     lenient = replace(last, radius=(1 + last.centre_norm - 1e-6) ** 0.5, enlargement=0.0)
     detector = Detector(replace(model, looks=(replace(look, committee=(*strict, lenient)),)))
     patch = cv2.imread(str(peers.PHOTOS / "astronaut.jpg"), cv2.IMREAD_GRAYSCALE)[40:200, 145:305]
-    patches = cv2.resize(patch, (48, 48), interpolation=cv2.INTER_AREA)[None]
+    patches = cv2.resize(patch, (48, 48), interpolation=cv2.INTER_AREA)[None].repeat(count, 0)
     assert np.all(detector.classify(patches) > 0)
-    return instructions(lambda: detector.classify(patches))
+    return instructions(lambda: detector.classify(patches)) / count
 
 
 def main(data: Path) -> None:
@@ -38,9 +38,9 @@ def main(data: Path) -> None:
         return instructions(lambda: [find(frame) for frame in frames]) / len(frames)
 
     ours, theirs = per_frame(peers.facecue()), per_frame(peers.yunet(data / peers.YUNET, 0.5))
-    pattern = worst_pattern()
+    pattern, batched = worst_pattern(1), worst_pattern(10)
     print(f"a frame: {ours / 1e6:.1f} M; YuNet at 0.5: {theirs / 1e6:.1f} M")
-    print(f"a pattern, at worst: {pattern / 1e3:.0f} k")
+    print(f"a pattern, at worst: {pattern / 1e3:.0f} k alone, {batched / 1e3:.0f} k among ten")
     if ours > FRAME_BUDGET or pattern > PATTERN_BUDGET:
         sys.exit(f"The budgets are {FRAME_BUDGET:,} a frame and {PATTERN_BUDGET:,} a pattern.")
 

@@ -85,7 +85,7 @@ class Recipe:
     committee_faces: int = 10_000
     experts: int = 5
     split: Literal["random", "k-means"] = "random"
-    calibration_scenes: int = 10_000
+    calibration_scenes: int = 20_000
 
     def survival(self, ferns: int) -> float:
         """The share of background windows that may pass this many ferns: a power law."""
@@ -118,6 +118,6 @@ class Recipe:
 
 
 RECIPES = {
-    "learned": Recipe((GLANCE, STUDY), 30, 8000, 7000, false_per_scene=0.007),
+    "learned": Recipe((GLANCE, STUDY), 30, 8000, 7000, false_per_scene=0.003),
     "pixels": Recipe((PIXELS,), 250, 3200, 3500, false_per_scene=0.04),
 }
