@@ -191,8 +191,8 @@ def test_classify(model, size, astronaut):
     stripes = (np.indices(patch.shape)[1] * 6 // patch.shape[1] % 2 * 255).astype(np.uint8)
     scores = detector.classify(np.stack([stripes, patch]))
     assert scores.dtype == np.float32
-    assert scores[0] < 0.1 < scores[1]
-    assert model == "classic" or (scores[0] == 0 and scores[1] > 0.5)
+    assert scores[0] < scores[1] > 0.5
+    assert model == "classic" or scores[0] == 0
 
 
 def test_classify_checks_its_patches(detector):

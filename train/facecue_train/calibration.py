@@ -95,14 +95,22 @@ def _inputs(rows: np.ndarray, with_evidence: bool) -> np.ndarray:
     return np.column_stack([rows[:, 0], np.log(rows[:, 1]) * with_evidence])
 
 
-def calibrate(trial: Trial, false_per_scene: float, with_evidence: bool) -> Calibration:
-    """Fit the odds of a face, with the prior at which a score of 0.5 gives this false rate."""
-    inputs = _inputs(np.concatenate([trial.true, trial.false]), with_evidence)
+def calibrate(trial: Trial, false_per_scene: float) -> list[Calibration]:
+    """Fit the odds of a face, for `detect` and for `classify`.
+
+    `detect` gets the prior at which a score of 0.5 gives this false rate. `classify` has neither
+    a scene nor evidence, so it takes faces and non-faces to be equally likely.
+    """
+    inputs = _inputs(np.concatenate([trial.true, trial.false]), True)
     is_face = np.arange(len(inputs)) < len(trial.true)
     slope, cascade = LogisticRegression().fit(inputs, is_face).coef_[0]
     allowed = min(false_per_scene * trial.scenes / len(trial.false), 0.5)
     offset = -np.quantile(inputs[~is_face] @ [slope, cascade], 1 - allowed)
-    return Calibration(float(slope), float(offset), float(cascade))
+    even = LogisticRegression(class_weight="balanced").fit(inputs[:, :1], is_face)
+    return [
+        Calibration(float(slope), float(offset), float(cascade)),
+        Calibration(float(even.coef_[0, 0]), float(even.intercept_[0])),
+    ]
 
 
 def _on_faces(true: np.ndarray, rule: _Rule, with_evidence: bool) -> Calibration:
@@ -138,7 +146,7 @@ def _calibrations(
         if len(trial.false) >= _LEAST_DETECTIONS:
             if len(trial.true) < _LEAST_DETECTIONS:
                 trial = replace(trial, true=_true_rows(model, corpus.held_out_faces, seed))
-            return [calibrate(trial, recipe.false_per_scene, use) for use in (True, False)]
+            return calibrate(trial, recipe.false_per_scene)
     rule = _LEARNED if model.looks[-1].descriptor.layers else _PIXELS
     true = _true_rows(model, corpus.held_out_faces, seed)
     if rule is _LEARNED and base and base.mixture:

@@ -88,7 +88,7 @@ def draw_tiles(
         figure = _stencil(faces.tiles[row], rng) if rng.random() < 0.45 else _outline(rng)
         ink = cv2.resize(figure, (SIDE, SIDE), interpolation=cv2.INTER_AREA) / np.float32(255)
         y, x = (axis + _noise(7, rng) * np.float32(rng.uniform(0, 1.2)) for axis in grid)
-        wear = _noise(rng.integers(8, 50), rng) * rng.uniform(0, 0.5) * (rng.random() < 0.6)
+        wear = _noise(int(rng.integers(8, 50)), rng) * rng.uniform(0, 0.5) * (rng.random() < 0.6)
         ink = cv2.remap(ink, x, y, cv2.INTER_LINEAR) * (1 - wear.clip(0, 1))
         cloth, paint = rng.uniform(5, 90), rng.uniform(120, 255)
         if rng.random() < 0.15:
