@@ -18,7 +18,7 @@ from facecue.model.parts import BLOCK, Descriptor, Layer
 MOST_VETOES = 4 * BLOCK
 LEAST_REACH = 6.4
 """How far along a veto's direction its cone starts, in standard deviations of the point's own
-coordinates. All the vetoes together then catch about 0.3% of held-out faces."""
+coordinates. All the vetoes together then catch well under 1% of held-out faces."""
 
 _SHRINKAGE = 0.05  # Of the mean variance, so that units which faces hardly use weigh no more.
 _VIEWS_A_VETO = 8
