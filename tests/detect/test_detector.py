@@ -188,11 +188,10 @@ def test_classify(model, size, astronaut):
     dx, dy = round(face.width * detector.margin), round(face.height * detector.margin)
     patch = grey[face.y - dy : face.y + face.height + dy, face.x - dx : face.x + face.width + dx]
     patch = cv2.resize(patch, size, interpolation=cv2.INTER_AREA) if size else patch
-    stripes = (np.indices(patch.shape)[1] * 6 // patch.shape[1] % 2 * 255).astype(np.uint8)
-    scores = detector.classify(np.stack([stripes, patch]))
+    scores = detector.classify(np.stack([255 - patch[::-1], patch, patch * 0]))
     assert scores.dtype == np.float32
-    assert scores[0] < scores[1] > 0.5
-    assert model == "classic" or scores[0] == 0
+    assert scores[0] < 0.5 < scores[1]
+    assert model == "classic" or scores[2] == 0
 
 
 def test_classify_checks_its_patches(detector):
