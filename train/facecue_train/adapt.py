@@ -37,7 +37,7 @@ MOST_FILES = 2000
 _VIEWS_A_PICTURE, _MOST_VIEWS_A_FILE, _VIEWS_IN_ALL = 200, 2000, 100_000
 _MOST_CROPS_A_FILE = 2000
 _NEAR_MISS = 0.1  # In other light, what scores this much may pass 0.5.
-_STRAYS = 2
+_STRAYS, _ROUNDS = 2, 3
 _USUAL_EVIDENCE = 2000
 _SURE_CROPS = 20  # A file with this many weighs as much as any other.
 _SMALLEST_FACE = 32
@@ -76,17 +76,29 @@ def adapt(site: Sequence[Photo], base: str, folder: Path, seed: int, problems: P
     run, settings = Run(folder), {"seed": seed, "base": model.record}
     run.begin({**settings, "site": digest(site)})
     crops, weights, unread = run.stage("look-alikes", _look_alikes, model, site, seed)
+    if not len(crops):
+        raise TrainingError(
+            unread[0]
+            if len(unread) == len(site) > 0
+            else "the model finds no face in these files, so there is nothing to adapt to"
+        )
     problems.add(*unread)
 
-    hidden = activations(look.descriptor, crops)
-    vetoes = fit_vetoes(hidden, weights, model.face_moments, seed)
     non_face = _non_face(model, crops)
-    record = {"adapted_to_files": len(site), "vetoes": len(vetoes.slopes), **settings}
-    looks = (
-        *model.looks[:-1],
-        replace(look, descriptor=with_vetoes(look.descriptor, vetoes, non_face)),
-    )
-    adapted = replace(model, looks=looks, face_moments=None, record=record)
+    for number in range(1, _ROUNDS + 1):
+        hidden = activations(look.descriptor, crops)
+        vetoes = fit_vetoes(hidden, weights, model.face_moments, seed)
+        last = replace(look, descriptor=with_vetoes(look.descriptor, vetoes, non_face))
+        record = {"adapted_to_files": len(site), "vetoes": len(vetoes.slopes), **settings}
+        adapted = replace(model, looks=(*model.looks[:-1], last), face_moments=None, record=record)
+        if number == _ROUNDS:
+            break
+        # What still gets through joins in, with half as much weight as all before it.
+        more, heavy, _ = run.stage(f"left-{number}", _look_alikes, adapted, site, seed + number)
+        if not len(more):
+            break
+        crops = np.concatenate([crops, more])
+        weights = np.concatenate([weights, heavy * weights.sum() / heavy.sum() / 2])
     _report(model, adapted, site)
     _write_sheet(folder / SHEET, crops, vetoes.firing(hidden))
 
@@ -179,17 +191,14 @@ def _mistakes(
 def _look_alikes(
     model: Model, site: Sequence[Photo], seed: int
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Crops and their weights, none unless one passes for a face; and the unreadable files."""
     views = min(_MOST_VIEWS_A_FILE, _VIEWS_IN_ALL // max(len(site), 1))
     jobs = [(model, photo, views, [seed, number]) for number, photo in enumerate(site)]
     results = list(each(_mistakes, jobs, "searching", here=True))
     unread = [result for result in results if isinstance(result, str)]
     found = [result for result in results if not isinstance(result, str)]
     if not any((scores >= 0.5).any() for _, scores in found):
-        raise TrainingError(
-            unread[0]
-            if unread and not found
-            else "the model finds no face in these files, so there is nothing to adapt to"
-        )
+        return np.zeros(0), np.zeros(0), unread
     weights = [scores**2 / max((scores**2).sum(), _SURE_CROPS) for _, scores in found]
     # A clip may show several look-alikes, where a snapshot shows one.
     clips = [p.is_clip for p, r in zip(site, results, strict=True) if not isinstance(r, str)]
