@@ -111,10 +111,7 @@ def adapt(site: Sequence[Photo], base: str, folder: Path, seed: int, problems: P
 
 
 def _non_face(model: Model, crops: np.ndarray) -> np.ndarray:
-    """The vector of a typical crop that the committee rejects.
-
-    Any far point would not do: a second look asks the mixture, which has no opinion out there.
-    """
+    """The vector of a typical crop that the committee rejects."""
     judge, crops = Judge(model), np.concatenate([crops[:300, ::-1], np.zeros_like(crops[:1])])
     patterns, descriptor = judge.looker.patterns(crops), judge.looker.descriptor
     rejected = np.flatnonzero(~judge.looker.committee.accepts(patterns))
