@@ -158,7 +158,8 @@ def experiment(
 ) -> list[Trials]:
     """The trials of every draw."""
     results = []
-    for n, rng in enumerate(np.random.default_rng(seed).spawn(protocol.draws), 1):
+    for n, child in enumerate(np.random.SeedSequence(seed).spawn(protocol.draws), 1):
+        rng = np.random.default_rng(child)
         samples, own_seed = draw(arrays, protocol.counts, rng), int(rng.integers(2**31))
         results.append(run.stage(f"liu-draw-{n}", compare, *samples, protocol, own_seed))
     return results
