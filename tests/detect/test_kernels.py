@@ -17,6 +17,7 @@ from facecue.detect.windows import image_tiles, region_tiles
 from facecue.model.parts import (
     Calibration,
     Cascade,
+    Convolution,
     Descriptor,
     Eigenfaces,
     Layer,
@@ -118,20 +119,23 @@ def test_pixel_descriptor(rng):
     )
 
 
-def test_learned_descriptor(rng):
-    a, b, c = (16 * int(n) for n in rng.integers(1, 5, 3))
-    shapes = [(4, 1, a, 2), (3, a, b, 2), (2, b, c, 1), (3, c, 48, 1)]
-    layers = tuple(
-        Layer(
-            floats(rng, n, n, inputs, outputs) / np.float32(n * inputs**0.5),
-            floats(rng, outputs),
+@pytest.mark.parametrize("largest", [12, 127])  # The larger weights make sums wrap.
+def test_learned_descriptor(rng, largest):
+    a, b, c, d = (16 * int(n) for n in rng.integers(1, 5, 4))
+    convolutions = tuple(
+        Convolution(
+            rng.integers(-largest - 1, largest + 1, (n, n, inputs, outputs)).astype(np.int8),
+            rng.integers(-2000, 2000, outputs).astype(np.int16),
             stride,
+            int(rng.integers(4, 9)),
         )
-        for n, inputs, outputs, stride in shapes
+        for n, inputs, outputs, stride in [(4, 1, a, 2), (3, a, b, 2), (2, b, c, 1), (3, c, 48, 1)]
     )
+    layers = tuple(Layer(floats(rng, m, n) / 50, floats(rng, n)) for m, n in [(48, d), (d, 32)])
+    descriptor = Descriptor(20, 16, convolutions, layers)
     crops = noise(rng, rng.integers(1, 24), 20, 20)
-    vectors = Describer(Descriptor(20, 16, layers)).describe(crops)
-    np.testing.assert_allclose(vectors, twins.convolve(layers, crops), atol=1e-3)
+    vectors = Describer(descriptor).describe(crops)
+    np.testing.assert_allclose(vectors, twins.describe(descriptor, crops), atol=1e-4)
 
 
 def test_eigenfaces_keep_the_distance_from_the_mean(rng):

@@ -10,9 +10,10 @@ import pytest
 
 import facecue.detect
 from facecue import Detector
-from facecue.detect.cpu import NEON, REGISTER_BYTES
+from facecue.detect.cpu import DOT_PRODUCT, NEON, REGISTER_BYTES
 
 FLOATS = r"fmla\s+v\d+\.4s", r"vfmadd\d+ps.*%[yz]mm"
+BYTES = r"sdot\s+v\d+\.4s" if DOT_PRODUCT else r"smlal\s+v\d+\.8h", r"vpmaddubsw.*%[yz]mm"
 SHUFFLE = r"tbl\s+v\d+\.16b", r"vpshufb.*%[yz]mm"
 AVERAGE = r"urhadd\s+v\d+\.16b", r"vpavgb.*%[yz]mm"
 KERNELS = {
@@ -20,7 +21,8 @@ KERNELS = {
     "pyramid.resample": SHUFFLE,
     "channels.compute_channels": AVERAGE,
     "cascade._run_stage": SHUFFLE,
-    "descriptor._convolve": FLOATS,
+    "network._convolve": BYTES,
+    "network._run": FLOATS,
     "eigenfaces._project": FLOATS,
     "rbf._sums": FLOATS,
 }

@@ -106,15 +106,20 @@ def equalise(crops):
     return (np.sign(flat - flat.transpose(0, 2, 1)).mean(axis=2) + 1) / 2
 
 
-def convolve(layers, crops):
-    x = crops - crops.mean(axis=(1, 2), keepdims=True)
-    x = (x / np.sqrt(x.var(axis=(1, 2), keepdims=True) + 4))[..., None]
-    for layer in layers:
-        x = x if layer is layers[0] else np.maximum(x, 0)
-        patches = sliding_window_view(x, layer.filters.shape[:2], axis=(1, 2))
-        patches = patches[:, :: layer.stride, :: layer.stride]
-        x = np.einsum("nyxcij,ijco->nyxo", patches, layer.filters, optimize=True) + layer.biases
-    return x[:, 0, 0]
+def describe(descriptor, crops):
+    mean = crops.mean(axis=(1, 2), keepdims=True)
+    gain = np.floor(2**16 * 20 / np.sqrt(crops.var(axis=(1, 2), keepdims=True) + 4))
+    x = (crops * gain + np.trunc(2**16 * 64.5 - gain * mean)) // 2**16
+    x = x.clip(0, 127)[..., None]
+    for each in descriptor.convolutions:
+        patches = sliding_window_view(x, each.filters.shape[:2], axis=(1, 2))
+        patches = patches[:, :: each.stride, :: each.stride].astype(float)
+        sums = np.einsum("nyxcij,ijco->nyxo", patches, each.filters, optimize=True) + each.biases
+        x = (sums.astype(int).astype(np.int16) >> each.shift).clip(0, 127)
+    x = x[:, 0, 0].astype(float)
+    for layer in descriptor.layers:
+        x = np.maximum(x, 0) @ layer.weights + layer.biases
+    return x
 
 
 def kernel_sums(machine, patterns):

@@ -43,7 +43,7 @@ def test_shipped_models_are_small_float32_and_round_trip(name):
         (lambda data: b"", "not a facecue model"),
         (lambda data: b"<opencv_storage>", "not a facecue model"),
         (lambda data: data[: len(data) // 2], "damaged or cut short"),
-        (lambda data: data[:300_000] + bytes(512) + data[300_512:], "damaged or cut short"),
+        (lambda data: data[:30_000] + b"\xaa" * 512 + data[30_512:], "damaged or cut short"),
         (lambda data: data + bytes(MAX_BYTES), "over the limit"),
     ],
 )

@@ -36,9 +36,11 @@ class Faces:
     confidences: np.ndarray
     rows: np.ndarray
 
-    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Row numbers, with doubtful labels drawn less often."""
-        weights = np.clip(self.confidences[self.rows] * 4 - 2.2, 0.2, 1).astype(float)
+    def draw(
+        self, count: int | tuple[int, ...], rng: np.random.Generator, odds: np.ndarray | float = 1
+    ) -> np.ndarray:
+        """Some of `rows`, in proportion to their `odds`, with doubtful labels drawn less often."""
+        weights = np.clip(self.confidences[self.rows] * 4 - 2, 0.5, 1).astype(float) * odds
         return rng.choice(self.rows, count, p=weights / weights.sum())
 
 

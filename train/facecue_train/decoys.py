@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 
 from facecue_train.tiles import FACE, SIDE
-from facecue_train.views import relight
 
 
 def _glints(tile: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -21,16 +20,6 @@ def _glints(tile: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return (tile - rng.uniform(0, 150)).clip(0) * np.exp(rng.uniform(-3.5, -0.5)) + glow
 
 
-def _relit(tile: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    y, x = ((np.indices((SIDE, SIDE)).reshape(2, -1) + 0.5 - SIDE / 2) / FACE).astype(np.float32)
-    grey, nose = (
-        tile.astype(np.float32).ravel(),
-        rng.normal((0, 0.06), (0.12, 0.06)).astype(np.float32),
-    )
-    relight(x, y, nose, grey, int(rng.integers(2**31)))
-    return grey.reshape(SIDE, SIDE)
-
-
 def _symmetric(tile: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     axis = SIDE // 2 if rng.random() < 0.5 else rng.integers(SIDE // 2, SIDE)
     half = tile[:, axis - SIDE // 2 : axis]
@@ -38,8 +27,8 @@ def _symmetric(tile: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def make_decoys(backgrounds: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Tiles made from `backgrounds`, a third of each kind."""
-    tiles, kinds = np.empty((count, SIDE, SIDE), np.uint8), (_glints, _relit, _symmetric)
+    """Tiles made from `backgrounds`, half of each kind."""
+    tiles, kinds = np.empty((count, SIDE, SIDE), np.uint8), (_glints, _symmetric)
     for number, row in enumerate(rng.integers(len(backgrounds), size=count)):
         tiles[number] = kinds[number % len(kinds)](backgrounds[row], rng).clip(0, 255)
     return tiles

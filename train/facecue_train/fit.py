@@ -196,10 +196,6 @@ def _looks(
             false.append(map_tiles(tiles))
         if learn:
             descriptor = run.stage(f"{name}-filters", _filters, corpus, false, plan, seed)
-            if plan.polish_samples:
-                descriptor = run.stage(
-                    f"{name}-polish", _filters, corpus, false, plan, seed, descriptor
-                )
         else:
             descriptor = kept[number] if kept else Descriptor(plan.side, plan.face_side)
         count = recipe.committee_faces
@@ -209,16 +205,10 @@ def _looks(
     return looks, false
 
 
-def _filters(
-    corpus: Corpus,
-    false: list[np.ndarray],
-    plan: LookRecipe,
-    seed: int,
-    start: Descriptor | None = None,
-) -> Descriptor:
+def _filters(corpus: Corpus, false: list[np.ndarray], plan: LookRecipe, seed: int) -> Descriptor:
     from facecue_train.filters import learn_descriptor
 
-    return learn_descriptor(corpus.faces, false, plan, seed, start)
+    return learn_descriptor(corpus.faces, false, plan, seed)
 
 
 def _crops(

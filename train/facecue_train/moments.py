@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from facecue.detect.descriptor import Describer
-from facecue.model.parts import Descriptor
+from facecue.model.parts import Descriptor, Layer
 from facecue_train.corpus import Faces
 from facecue_train.looks import face_crops
 from facecue_train.views import Jitter
@@ -15,8 +15,10 @@ _VIEWS = 20_000
 
 def activations(descriptor: Descriptor, crops: np.ndarray) -> np.ndarray:
     """What the descriptor's last layer reads."""
-    hidden = replace(descriptor, layers=descriptor.layers[:-1])
-    return np.maximum(Describer(hidden).describe(crops), 0)
+    *hidden, last = descriptor.layers
+    same = np.eye(len(last.weights), dtype=np.float32)
+    bare = replace(descriptor, layers=(*hidden, Layer(same, np.zeros_like(same[0]))))
+    return Describer(bare).describe(crops)
 
 
 def face_moments(descriptor: Descriptor, faces: Faces, jitter: Jitter, seed: int) -> np.ndarray:

@@ -20,10 +20,8 @@ class LookRecipe:
     length: int = 0
     samples: int = 0
     drawings: float = 0.0  # Drawn look-alikes, for each false candidate.
-    polish_samples: int = 0  # For a second, gentler round.
-    decoys: float = 0.0  # Join that round, for each false candidate.
-    rate: float = 0.02
-    decay: float = 0.03
+    decoys: float = 0.0  # Likewise.
+    geometry_weights: tuple[float, ...] = (1.5, 1.5, 1.5, 0.5) + (0.2,) * 10
 
     @property
     def usual(self) -> Jitter:
@@ -39,25 +37,25 @@ class LookRecipe:
 GLANCE = LookRecipe(
     side=24,
     face_side=16,
-    jitter=Jitter(0.23, 0.32, bell=True, harshness=0.75),
-    acceptance=0.98,
-    false_candidates=500_000,
-    layers=((4, 2, 16), (3, 2, 16), (3, 1, 32), (3, 1, 64)),
+    jitter=Jitter(0.2, 0.28, bell=True, harshness=0.6),
+    acceptance=0.985,
+    false_candidates=700_000,
+    layers=((4, 2, 16), (3, 2, 32), (3, 1, 32), (3, 1, 64)),
     length=16,
-    samples=12_000_000,
+    samples=24_000_000,
+    geometry_weights=(1.5,) * 3 + (0.0,) * 11,  # Only its square is used.
 )
 STUDY = LookRecipe(
     side=36,
     face_side=24,
-    jitter=Jitter(0.14, 0.19, bell=True, harshness=0.8),
-    acceptance=0.993,
-    false_candidates=500_000,
-    layers=((4, 2, 16), (3, 2, 32), (3, 1, 32), (3, 1, 48), (3, 1, 64), (2, 1, 128)),
+    jitter=Jitter(0.14, 0.19, bell=True, harshness=0.75),
+    acceptance=0.995,
+    false_candidates=600_000,
+    layers=((4, 2, 16), (3, 2, 32), (3, 1, 32), (3, 1, 64), (3, 1, 96), (2, 1, 128)),
     length=32,
-    samples=28_000_000,
-    drawings=0.03,
-    polish_samples=8_000_000,
-    decoys=0.4,
+    samples=40_000_000,
+    drawings=0.04,
+    decoys=0.2,
 )
 PIXELS = LookRecipe(
     side=20,
@@ -78,8 +76,8 @@ class Recipe:
     mixture_non_faces: int
     false_per_scene: float  # At a score of 0.5, on held-out scenes.
     stage_ends: tuple[int, ...] = (8, 16, 24, 32, 48, 64, 96, 128, 160, 208, 256)
-    first_survival: float = 0.2
-    last_survival: float = 0.003
+    first_survival: float = 0.25
+    last_survival: float = 0.005
     cascade_samples: int = 500_000  # For each stage.
     fern_tries: int = 6000
     committee_faces: int = 10_000
@@ -103,7 +101,6 @@ class Recipe:
             replace(
                 look,
                 samples=some(look.samples, 0),
-                polish_samples=some(look.polish_samples, 0),
                 false_candidates=some(look.false_candidates, 2000),
             )
             for look in self.looks
@@ -118,6 +115,6 @@ class Recipe:
 
 
 RECIPES = {
-    "learned": Recipe((GLANCE, STUDY), 30, 8000, 7000, false_per_scene=0.003),
+    "learned": Recipe((GLANCE, STUDY), 15, 8000, 7000, false_per_scene=0.003),
     "pixels": Recipe((PIXELS,), 250, 3200, 3500, false_per_scene=0.04),
 }

@@ -76,7 +76,7 @@ def with_vetoes(descriptor: Descriptor, vetoes: Vetoes, non_face: np.ndarray) ->
     Every layer but the last ends in max(0, x), so a signed value travels as two parts.
     """
     *hidden, last = descriptor.layers
-    old, (inputs, outputs) = last.filters[0, 0], last.filters.shape[2:]
+    old, (inputs, outputs) = last.weights, last.weights.shape
     spare = -len(vetoes.slopes) % BLOCK
     directions = np.pad(vetoes.directions, ((0, 0), (0, spare)))
     slopes, parts = np.pad(vetoes.slopes, (0, spare)), 2 * outputs
@@ -104,7 +104,7 @@ def with_vetoes(descriptor: Descriptor, vetoes: Vetoes, non_face: np.ndarray) ->
     swap = np.outer(ramps[0] - ramps[1], np.pad(non_face, (0, outputs - len(non_face))))
     fourth = np.vstack([np.eye(outputs), -np.eye(outputs), swap]), np.zeros(outputs)
     added = (
-        Layer(filters[None, None].astype(np.float32), biases.astype(np.float32), 1)
-        for filters, biases in (first, second, third, fourth)
+        Layer(np.ascontiguousarray(weights, np.float32), biases.astype(np.float32))
+        for weights, biases in (first, second, third, fourth)
     )
     return replace(descriptor, layers=(*hidden, *added))

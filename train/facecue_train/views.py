@@ -65,6 +65,8 @@ def render(
 
     sheet = np.empty((n, side, side), np.uint8)
     noses = np.ascontiguousarray(points[:, 2])
+    if shapes is None:  # Or a lit nose would mark a face, and a lamp in the dark pass for one.
+        noses[:] = rng.normal((0, 0.06), (0.12, 0.06), (n, 2))
     seed, backward = int(rng.integers(2**31)), np.linalg.inv(forward)
     _paint(
         tiles, rows, backward, shift, noses, float(face_side), jitter.harshness, seed, _NOISE, sheet
@@ -103,6 +105,15 @@ def _sample(
 
 
 @_compiled
+def _blur(tile: np.ndarray, x: np.ndarray, y: np.ndarray, radius: float, out: np.ndarray) -> None:
+    """Add four samples, from around a circle."""
+    angle = np.random.uniform(0, np.pi)
+    dx, dy = radius * np.cos(angle), radius * np.sin(angle)
+    for ox, oy in (dx, dy), (-dx, -dy), (dy, -dx), (-dy, dx):
+        _sample(tile, x, y, ox, oy, out)
+
+
+@_compiled
 def _relight(x: np.ndarray, y: np.ndarray, nose: np.ndarray, grey: np.ndarray) -> None:
     """Light a head-shaped solid from a random side, over a little ambient light."""
     turn, tilt = np.random.uniform(-1.9, 1.9), np.random.uniform(-1.0, 1.0)
@@ -126,13 +137,6 @@ def _relight(x: np.ndarray, y: np.ndarray, nose: np.ndarray, grey: np.ndarray) -
         lit = (nx * light_x + ny * light_y + nz * light_z) / np.sqrt(nx * nx + ny * ny + nz * nz)
         share = min(max(inside * 3 + 1, 0.0), 1.0)
         grey[i] *= share * (ambient + 1.2 * max(lit, 0.0)) + (1 - share) * behind
-
-
-@_compiled
-def relight(x: np.ndarray, y: np.ndarray, nose: np.ndarray, grey: np.ndarray, seed: int) -> None:
-    """Light `grey`, whose pixels lie at face coordinates (x, y), as views of faces are lit."""
-    np.random.seed(seed)
-    _relight(x, y, nose, grey)
 
 
 @_compiled
@@ -190,13 +194,13 @@ def _paint(
                 y[row * side + column] = m[1, 0] * u + m[1, 1] * v
 
         grey[:] = 0
-        blurred = _chance(0.12 * harshness)
-        if blurred or _chance(0.6 * (FACE / face_side - 1)):  # Else as sharp as the tile allows.
-            radius = np.random.uniform(0.8, 1.8) if blurred else 0.35 * FACE / face_side
-            angle = np.random.uniform(0, np.pi)
-            dx, dy = radius * np.cos(angle), radius * np.sin(angle)
-            for ox, oy in (dx, dy), (-dx, -dy), (dy, -dx), (-dy, dx):
-                _sample(tiles[rows[n]], x, y, ox, oy, grey)
+        if _chance(0.14 * harshness):
+            radius = np.random.uniform(0.9, 3.2)
+            _blur(tiles[rows[n]], x, y, radius, grey)
+            _blur(tiles[rows[n]], x, y, radius / 2, grey)
+            grey *= np.float32(0.125)
+        elif _chance(0.6 * (FACE / face_side - 1)):  # Else as sharp as the tile allows.
+            _blur(tiles[rows[n]], x, y, 0.35 * FACE / face_side, grey)
             grey *= np.float32(0.25)
         else:
             _sample(tiles[rows[n]], x, y, 0.0, 0.0, grey)

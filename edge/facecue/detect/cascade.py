@@ -21,14 +21,13 @@ from facecue.detect.cpu import REGISTER_BYTES
 from facecue.detect.jit import inner, kernel
 from facecue.detect.pyramid import Pyramid, resample
 from facecue.detect.simd import (
-    astype,
-    average,
+    any_of,
     full,
+    interleave,
     item,
-    join,
-    largest,
     load,
     lookup,
+    nibble,
     saturating_add,
     store,
     view,
@@ -40,7 +39,9 @@ from facecue.model.parts import GRID, MAX_CASCADE_SCORE, Cascade
 
 LANES = min(REGISTER_BYTES, 32)  # Wider blocks would too seldom be rejected whole.
 _TILE_WINDOWS = TILE_COLUMNS * TILE_ROWS
-_BATCH = 4 * LANES  # Four blocks share each fern's offsets and thresholds.
+_PAIRS, _WORDS = LANES // 2, LANES // 4
+_BATCH = 4  # So many blocks share each fern's offsets and thresholds.
+_LEAF_BIAS = 128  # Makes the leaves unsigned.
 _REJECTED = -2 * MAX_CASCADE_SCORE - 1
 _LANE_NUMBERS = np.arange(LANES, dtype=np.int16)
 
@@ -52,8 +53,8 @@ class _Scratch(threading.local):
         self.level = np.zeros((2 * TILE_ROWS + WINDOW + 1) * 2 * PITCH, np.uint8)
         planes = np.zeros((TILE_ROWS + GRID + 2) * ROW + 64, np.uint8)
         self.planes = planes[-planes.ctypes.data % 64 :]
-        self.blocks = np.zeros(_TILE_WINDOWS // LANES + 4, np.int64)
-        self.scores = np.zeros(_TILE_WINDOWS + _BATCH, np.int16)
+        self.blocks = np.zeros(_TILE_WINDOWS // LANES + _BATCH, np.int64)
+        self.scores = np.zeros(_TILE_WINDOWS + _BATCH * LANES, np.int16)
         self.found = np.zeros((2 * _TILE_WINDOWS, 4), np.float32)
 
 
@@ -68,7 +69,7 @@ class Scanner:
             FEATURE_OFFSETS[cascade.features],
             # Repeated to fill a word, which every processor can broadcast as it loads.
             cascade.thresholds.astype(np.uint32) * np.uint32(0x01010101),
-            cascade.leaves,
+            (cascade.leaves.astype(int) + _LEAF_BIAS).astype(np.uint8),
             cascade.stage_ends,
             cascade.stage_floors,
         )
@@ -99,18 +100,34 @@ class Scanner:
 
 
 @inner
-def _gather(planes, offset, a, b, c, d):  # type: ignore[no-untyped-def]
-    first = join(load(planes, a + offset, LANES), load(planes, b + offset, LANES))
-    return join(first, join(load(planes, c + offset, LANES), load(planes, d + offset, LANES)))
+def _test(planes, offsets, thresholds, test, block):  # type: ignore[no-untyped-def]
+    one = load(planes, block + item(offsets, 2 * test), LANES)
+    other = load(planes, block + item(offsets, 2 * test + 1), LANES)
+    return one > saturating_add(other, view(full(_WORDS, item(thresholds, test)), np.uint8))
 
 
 @inner
-def _test(planes, offsets, thresholds, test, a, b, c, d, bits):  # type: ignore[no-untyped-def]
-    """Shift a test's outcome into `bits` from the top: averaging with 255 or 0 does just that."""
-    one = _gather(planes, item(offsets, 2 * test), a, b, c, d)
-    other = _gather(planes, item(offsets, 2 * test + 1), a, b, c, d)
-    passed = one > saturating_add(other, view(full(LANES, item(thresholds, test)), np.uint8))
-    return average(bits, where(passed, full(_BATCH, np.uint8(255)), full(_BATCH, np.uint8(0))))
+def _add_fern(planes, offsets, thresholds, leaves, fern, block, sums):  # type: ignore[no-untyped-def]
+    """Widening each byte would cost more than adding them in pairs, and the odd ones again."""
+    leaf = nibble(
+        _test(planes, offsets, thresholds, 4 * fern, block),
+        _test(planes, offsets, thresholds, 4 * fern + 1, block),
+        _test(planes, offsets, thresholds, 4 * fern + 2, block),
+        _test(planes, offsets, thresholds, 4 * fern + 3, block),
+    )
+    pairs = view(lookup(load(leaves, 16 * fern, 16), leaf), np.uint16)
+    return sums[0] + pairs, sums[1] + (pairs >> 8)
+
+
+@inner
+def _settle(blocks, scores, n, kept, sums, ferns, floor):  # type: ignore[no-untyped-def]
+    """Move block `n` and its new scores after the `kept` ones; return how many are kept then."""
+    pairs, odd = sums
+    gain = view(interleave(pairs - (odd << 8), odd), np.int16) - _LEAF_BIAS * ferns
+    score = load(scores, n * LANES, LANES) + gain
+    store(scores, kept * LANES, where(score > floor, score, full(LANES, np.int16(_REJECTED))))
+    blocks[np.uint64(kept)] = item(blocks, n)
+    return kept + any_of(score > floor)
 
 
 @kernel
@@ -127,25 +144,22 @@ def _run_stage(
     count: int,
 ) -> int:
     """Add ferns `first` to `end` to `count` blocks' scores; keep, and count, those still alive."""
-    for spare in range(count, count + 3):
-        blocks[spare] = blocks[count - 1]
-    kept = 0
-    for n in range(0, count, 4):
+    for spare in range(count, count + _BATCH - 1):
+        blocks[spare] = 0
+        store(scores, spare * LANES, full(LANES, np.int16(_REJECTED)))
+    kept, ferns, zero = 0, end - first, full(_PAIRS, np.uint16(0))
+    for n in range(0, count, _BATCH):
         a, b, c, d = item(blocks, n), item(blocks, n + 1), item(blocks, n + 2), item(blocks, n + 3)
-        score = load(scores, n * LANES, _BATCH)
+        at_a = at_b = at_c = at_d = zero, zero
         for fern in range(first, end):
-            leaf = full(_BATCH, np.uint8(0))
-            leaf = _test(planes, offsets, thresholds, 4 * fern, a, b, c, d, leaf)
-            leaf = _test(planes, offsets, thresholds, 4 * fern + 1, a, b, c, d, leaf)
-            leaf = _test(planes, offsets, thresholds, 4 * fern + 2, a, b, c, d, leaf)
-            leaf = _test(planes, offsets, thresholds, 4 * fern + 3, a, b, c, d, leaf) >> 4
-            score = score + astype(lookup(load(leaves, 16 * fern, 16), leaf), np.int16)
-        store(scores, n * LANES, where(score > floor, score, full(_BATCH, np.int16(_REJECTED))))
-        for block in range(n, min(n + 4, count)):
-            lanes = load(scores, block * LANES, LANES)
-            store(scores, kept * LANES, lanes)
-            blocks[np.uint64(kept)] = item(blocks, block)
-            kept += largest(lanes) > floor
+            at_a = _add_fern(planes, offsets, thresholds, leaves, fern, a, at_a)
+            at_b = _add_fern(planes, offsets, thresholds, leaves, fern, b, at_b)
+            at_c = _add_fern(planes, offsets, thresholds, leaves, fern, c, at_c)
+            at_d = _add_fern(planes, offsets, thresholds, leaves, fern, d, at_d)
+        kept = _settle(blocks, scores, n, kept, at_a, ferns, floor)
+        kept = _settle(blocks, scores, n + 1, kept, at_b, ferns, floor)
+        kept = _settle(blocks, scores, n + 2, kept, at_c, ferns, floor)
+        kept = _settle(blocks, scores, n + 3, kept, at_d, ferns, floor)
     return kept
 
 

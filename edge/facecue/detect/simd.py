@@ -46,8 +46,8 @@ def repeat(builder: Any, scalar: Any, count: int) -> Any:
 
 
 def call(builder: Any, name: str, *args: Any, returns: Any = None) -> Any:
-    """Emit a call to an LLVM intrinsic; `{}` in its name stands for the last argument's type."""
-    kind = args[-1].type
+    """Emit a call to an LLVM intrinsic; `{}` in its name stands for the first argument's type."""
+    kind = args[0].type
     name = "llvm." + name.format(f"v{kind.count}{kind.element.intrinsic_name}")
     signature = ir.FunctionType(returns or kind, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
@@ -140,6 +140,13 @@ def join(_: Any, first: Any, second: Any) -> Any:
 
 
 @_intrinsic
+def interleave(_: Any, even: Any, odd: Any) -> Any:
+    lanes = [lane // 2 + lane % 2 * even.count for lane in range(2 * even.count)]
+    kind = Vector(even.dtype, len(lanes))
+    return kind(even, odd), lambda _, builder, __, args: shuffle(builder, lanes, *args)
+
+
+@_intrinsic
 def astype(_: Any, vector: Any, dtype: Any) -> Any:
     """Convert each lane's value, as NumPy does."""
     old, new = vector.dtype, dtype.dtype
@@ -182,13 +189,31 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @_intrinsic
-def largest(_: Any, vector: Any) -> Any:
-    """The largest of signed integer lanes."""
-
+def any_of(_: Any, mask: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        return call(builder, "vector.reduce.smax.{}", args[0], returns=args[0].type.element)
+        return call(builder, "vector.reduce.or.{}", args[0], returns=ir.IntType(1))
 
-    return vector.dtype(vector), emit
+    return types.boolean(mask), emit
+
+
+@_intrinsic
+def nibble(_: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
+    """Bytes whose low bits are four masks, the first lowest. Each mask takes one instruction."""
+    kind = ir.VectorType(ir.IntType(8), first.count)
+
+    def emit(_: Any, builder: Any, __: Any, masks: Any) -> Any:
+        if NEON:
+            bits = builder.sext(masks[0], kind)
+            for bit in 1, 2, 3:
+                mask = builder.sext(masks[bit], kind)
+                bits = call(builder, "aarch64.neon.vsli.{}", bits, mask, ir.IntType(32)(bit))
+            return builder.and_(bits, kind([15] * kind.count))
+        bits = kind(None)
+        for bit, mask in enumerate(masks):
+            bits = builder.select(mask, builder.add(bits, kind([1 << bit] * kind.count)), bits)
+        return bits
+
+    return Vector(types.uint8, first.count)(first, second, third, fourth), emit
 
 
 @_intrinsic

@@ -10,7 +10,11 @@ CHANNELS, GRID = 16, 12
 MAX_CASCADE_SCORE = 10_000
 """No sum of leaves may pass this, so that the cascade can add in 16 bits."""
 BLOCK = 16
-"""A layer has a multiple of this many outputs."""
+"""Convolutions and layers have a multiple of this many outputs."""
+DEPTH = 4
+"""A row of a convolution's filter has a multiple of this many inputs."""
+TOP = 127
+"""The highest level that a convolution takes or gives."""
 GEOMETRY = 16
 """The last layer ends with these outputs: shift x and y, log size, log aspect, five (x, y)
 landmarks, and two unused. Lengths are in units of the square that was looked at."""
@@ -28,20 +32,30 @@ class Cascade:
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
-    """A convolution without padding. All but a descriptor's last are followed by max(0, x)."""
+class Convolution:
+    """Has no padding. An output is its sum in 16 bits, shifted right, and held from 0 to TOP."""
 
-    filters: np.ndarray  # float32 (side, side, inputs, outputs)
-    biases: np.ndarray  # float32 (outputs,)
+    filters: np.ndarray  # int8 (reach, reach, inputs, outputs)
+    biases: np.ndarray  # int16 (outputs,)
     stride: int
+    shift: int
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A matrix product. All but a descriptor's last are followed by max(0, x)."""
+
+    weights: np.ndarray  # float32 (inputs, outputs)
+    biases: np.ndarray  # float32 (outputs,)
 
 
 @dataclass(frozen=True, eq=False)
 class Descriptor:
-    """Turns a crop into a vector: through `layers`, or with none, by equalising its pixels."""
+    """Turns a crop into a vector: by convolutions and then layers, or by equalising its pixels."""
 
     side: int
     face_side: float
+    convolutions: tuple[Convolution, ...] = ()
     layers: tuple[Layer, ...] = ()
 
     @property

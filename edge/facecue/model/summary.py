@@ -22,10 +22,11 @@ def summarise(model: Model) -> dict[str, Any]:
 
 
 def _look(look: Look) -> dict[str, Any]:
-    side, multiplies = look.descriptor.side, 0
-    for layer in look.descriptor.layers:
-        side = (side - len(layer.filters)) // layer.stride + 1
-        multiplies += side * side * layer.filters.size
+    side = look.descriptor.side
+    multiplies = sum(layer.weights.size for layer in look.descriptor.layers)
+    for convolution in look.descriptor.convolutions:
+        side = (side - len(convolution.filters)) // convolution.stride + 1
+        multiplies += side * side * convolution.filters.size
     return {
         "descriptor": "learned" if look.descriptor.layers else "pixels",
         "crop": look.descriptor.side,

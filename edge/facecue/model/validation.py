@@ -6,7 +6,7 @@ import numpy as np
 
 from facecue.model import parts
 from facecue.model.errors import ModelError
-from facecue.model.parts import BLOCK, GEOMETRY
+from facecue.model.parts import BLOCK, DEPTH, GEOMETRY
 
 _LARGEST_VALUE = 1e6
 
@@ -34,7 +34,7 @@ def validate(model: parts.Model) -> None:
             _number(f"the calibration's {name}", value)
     if model.face_moments is not None:
         layers = model.looks[-1].descriptor.layers
-        units = layers[-1].filters.shape[2] if layers else 0
+        units = len(layers[-1].weights) if layers else 0
         _array("the faces' moments", model.face_moments, "float32", units + 1, units)
     _number("the least evidence", model.min_evidence, 0)
     _number("the boxes' aspect", model.aspect, 0.25, 4)
@@ -93,21 +93,30 @@ def _descriptor(descriptor: parts.Descriptor) -> None:
     _number("a crop's side", side, 4, 64)
     _require(side % 4 == 0, f"a crop's side is {side}, and must be a multiple of 4")
     _number("the face's side in a crop", descriptor.face_side, side / 4, side)
-    if not descriptor.layers:
+    if not descriptor.convolutions and not descriptor.layers:
         return
+    _count("convolutions", descriptor.convolutions, 16)
+    for convolution in descriptor.convolutions:
+        filters = convolution.filters
+        _array("a convolution's filters", filters, "int8", None, None, inputs, None)
+        reach, width, _, outputs = filters.shape
+        _array("a convolution's biases", convolution.biases, "int16", outputs)
+        _number("a convolution's stride", convolution.stride, 1, side)
+        _number("a convolution's shift", convolution.shift, 0, 15)
+        _require(
+            reach == width <= side and reach * inputs % DEPTH == 0 and outputs % BLOCK == 0,
+            f"filters of shape {filters.shape} do not fit an input of {side} x {side}",
+        )
+        side, inputs = (side - reach) // convolution.stride + 1, outputs
+        _number("a convolution's output size", side * side * outputs, 1, 2**16)
+    _require(side == 1, "the last convolution must give one vector")
     _count("layers", descriptor.layers, 16)
     for layer in descriptor.layers:
-        _array("a layer's filters", layer.filters, "float32", None, None, inputs, None)
-        reach, width, _, outputs = layer.filters.shape
-        _array("a layer's biases", layer.biases, "float32", outputs)
-        _number("a layer's stride", layer.stride, 1, side)
-        _require(
-            reach == width <= side and reach * inputs % 4 == 0 and outputs % BLOCK == 0,
-            f"filters of shape {layer.filters.shape} do not fit an input of {side} x {side}",
-        )
-        side, inputs = (side - reach) // layer.stride + 1, outputs
-        _number("a layer's output size", side * side * outputs, 1, 2**16)
-    _require(side == 1 and inputs > GEOMETRY, "the last layer must give one vector, and geometry")
+        _array("a layer's weights", layer.weights, "float32", inputs, None)
+        inputs = layer.weights.shape[1]
+        _array("a layer's biases", layer.biases, "float32", inputs)
+        _require(inputs % BLOCK == 0, f"a layer has {inputs} outputs, not a multiple of {BLOCK}")
+    _require(inputs > GEOMETRY, "the last layer must give a vector, and geometry")
 
 
 def _machine(name: str, machine: parts.Member | parts.Svm, dimensions: int) -> None:
