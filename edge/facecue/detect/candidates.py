@@ -1,6 +1,7 @@
 """From an image to the few squares that deserve the last look."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -32,6 +33,8 @@ class Proposer:
         _, candidates = group(windows, _WINDOWS_REACH, _WINDOWS_RATIO)
         candidates = candidates.compress(candidates[:, 3] >= self._min_evidence, axis=0)
         for looker in self._lookers:
-            accepted = looker.examine(pyramid, candidates, workers).candidates
+            accepted, *_ = workers.by_rows(
+                partial(looker.examine, pyramid), candidates, looker.share
+            )
             _, candidates = group(accepted, _LOOKED_REACH, _LOOKED_RATIO)
         return candidates

@@ -21,6 +21,7 @@ from facecue.detect.cpu import REGISTER_BYTES
 from facecue.detect.jit import inner, kernel
 from facecue.detect.pyramid import Pyramid, resample
 from facecue.detect.simd import (
+    aligned,
     any_of,
     full,
     interleave,
@@ -51,8 +52,7 @@ class _Scratch(threading.local):
 
     def __init__(self) -> None:
         self.level = np.zeros((2 * TILE_ROWS + WINDOW + 1) * 2 * PITCH, np.uint8)
-        planes = np.zeros((TILE_ROWS + GRID + 2) * ROW + 64, np.uint8)
-        self.planes = planes[-planes.ctypes.data % 64 :]
+        self.planes = aligned((TILE_ROWS + GRID + 2) * ROW, np.uint8)
         self.blocks = np.zeros(_TILE_WINDOWS // LANES + _BATCH, np.int64)
         self.scores = np.zeros(_TILE_WINDOWS + _BATCH * LANES, np.int16)
         self.found = np.zeros((2 * _TILE_WINDOWS, 4), np.float32)

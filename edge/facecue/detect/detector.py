@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections.abc import Iterable
 from numbers import Integral, Real
 
@@ -11,6 +12,7 @@ from facecue.detect.candidates import Proposer
 from facecue.detect.face import Face, Region
 from facecue.detect.pyramid import Pyramid, middle_crops
 from facecue.detect.scoring import best_of_each_face, probabilities
+from facecue.detect.simd import aligned
 from facecue.detect.verdicts import Judge
 from facecue.detect.windows import image_tiles, region_tiles
 from facecue.detect.workers import Workers
@@ -23,6 +25,16 @@ SIZE_TOLERANCE = 0.8
 """A box's size is an estimate, so one this much under `min_size`, or over `max_size`, is kept."""
 
 _PATCHES_AT_ONCE = 1000
+
+
+class _Room(threading.local):
+    """A thread's pyramid, up to 1080p. Fresh pages would cost more than building it does."""
+
+    def __init__(self) -> None:
+        self.pixels = aligned(3 * 2**20, np.uint8)
+
+
+_room = _Room()
 
 
 class Detector:
@@ -84,7 +96,7 @@ class Detector:
         if not len(tiles):
             return []
 
-        pyramid = Pyramid.of(image, self._workers)
+        pyramid = Pyramid.of(image, self._workers, _room.pixels)
         candidates = self._proposer.propose(pyramid, tiles, self._workers)
         # A crowd's small faces would take the last look only to be left out for their size.
         candidates = candidates.compress(candidates[:, 2] >= self._least_candidate, axis=0)

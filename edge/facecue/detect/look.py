@@ -1,6 +1,5 @@
 """One look at candidates: crop, descriptor, eigenfaces, committee."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from facecue.detect.descriptor import Describer
 from facecue.detect.eigenfaces import project
 from facecue.detect.jit import kernel
 from facecue.detect.pyramid import Pyramid
-from facecue.detect.workers import ALONE, Workers
 from facecue.model.parts import GEOMETRY, Look
 
 SHAPE = 11
@@ -18,8 +16,7 @@ SHAPE = 11
 _MIRROR_COLUMNS = np.array([0, 1, 2, 3, 6, 7, 4, 5, 8, 9, 12, 13, 10, 11])
 _MIRROR_SIGNS = np.array([-1, 1, 1, 1] + [-1, 1] * 5, np.float32)
 _NO_VOTES = np.zeros((0, 0), bool)
-_AT_ONCE = 1000  # Bounds the memory that a crowd takes.
-_SHARE_PIXELS = 40_000  # Crops of this many pixels in all are worth waking a thread for.
+_SHARE_PIXELS = 20_000  # Crops of this many pixels in all are worth waking a thread for.
 
 
 class Sightings(NamedTuple):
@@ -37,7 +34,7 @@ class Looker:
         self.descriptor, self._eigenfaces = look.descriptor, look.eigenfaces
         self._describer = Describer(look.descriptor)
         self.committee = Committee(look.committee)
-        self._share = _SHARE_PIXELS // look.descriptor.side**2
+        self.share = _SHARE_PIXELS // look.descriptor.side**2
 
     def crops(self, pyramid: Pyramid, squares: np.ndarray) -> np.ndarray:
         return pyramid.crops(squares, self.descriptor.side, self.descriptor.face_side)
@@ -46,22 +43,9 @@ class Looker:
         return project(self._eigenfaces, self._describer.describe(crops))
 
     def examine(
-        self,
-        pyramid: Pyramid,
-        candidates: np.ndarray,
-        workers: Workers = ALONE,
-        mirrored: bool = False,
+        self, pyramid: Pyramid, candidates: np.ndarray, mirrored: bool = False
     ) -> Sightings:
         """`mirrored` is for a second opinion: the committee is not asked, so every row stays."""
-        if len(candidates) <= (_AT_ONCE if workers.count == 1 else self._share):
-            return self._examine(pyramid, mirrored, candidates)
-        count = -(-len(candidates) // (_AT_ONCE * workers.count)) * workers.count
-        parts = workers.map(
-            partial(self._examine, pyramid, mirrored), np.array_split(candidates, count)
-        )
-        return Sightings(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def _examine(self, pyramid: Pyramid, mirrored: bool, candidates: np.ndarray) -> Sightings:
         crops = self.crops(pyramid, candidates)
         outputs = self._describer.describe(crops[..., ::-1].copy() if mirrored else crops)
         patterns = project(self._eigenfaces, outputs)

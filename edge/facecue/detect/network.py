@@ -6,7 +6,7 @@ import numpy as np
 
 from facecue.detect.jit import inner, kernel
 from facecue.detect.multiply import ROWS, WIDE, multiply_tile
-from facecue.detect.simd import astype, full, item, load, maximum, minimum, store, total
+from facecue.detect.simd import aligned, astype, full, item, load, maximum, minimum, store, total
 from facecue.model.parts import BLOCK, DEPTH, TOP, Descriptor
 
 CONTRAST_FLOOR = 2.0
@@ -17,12 +17,8 @@ MIDDLE, SPREAD = 64, 20
 _BATCH = ROWS  # So many crops fill whole tiles in every convolution.
 
 
-def _aligned(array: np.ndarray) -> np.ndarray:
-    """A copy that starts on a cache line."""
-    room = np.zeros(array.nbytes + 64, np.uint8)
-    copy = room[-room.ctypes.data % 64 :][: array.nbytes].view(array.dtype)
-    copy[:] = array
-    return copy
+def _packed(parts: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(parts, out=aligned(sum(map(len, parts)), parts[0].dtype))
 
 
 class Network:
@@ -53,9 +49,9 @@ class Network:
         self._tables = (
             np.array(plan),
             np.concatenate(places),
-            _aligned(np.concatenate(weights)),
+            _packed(weights),
             np.array([layer.weights.shape for layer in descriptor.layers]),
-            _aligned(np.concatenate([matrix.ravel() for matrix in head])),
+            _packed([matrix.ravel() for matrix in head]),
         )
         self._bytes = source + _BATCH * outputs
         self._floats = outputs + sum(len(layer.biases) for layer in descriptor.layers)
@@ -63,8 +59,8 @@ class Network:
 
     def run(self, crops: np.ndarray) -> np.ndarray:
         if (memory := getattr(self._local, "memory", None)) is None:
-            rooms = np.zeros(self._bytes, np.uint8), np.zeros(self._floats, np.float32)
-            memory = self._local.memory = tuple(map(_aligned, rooms))
+            memory = aligned(self._bytes, np.uint8), aligned(self._floats, np.float32)
+            self._local.memory = memory
         out = np.empty((len(crops), self._outputs), np.float32)
         _run(crops, *self._tables, *memory, out)
         return out

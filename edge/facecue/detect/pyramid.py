@@ -44,11 +44,16 @@ class Pyramid:
     octaves: np.ndarray
 
     @classmethod
-    def of(cls, image: np.ndarray, workers: Workers = ALONE) -> "Pyramid":
-        """Build from a uint8 grey, BGR or BGRA image that has at least one pixel."""
+    def of(
+        cls, image: np.ndarray, workers: Workers = ALONE, room: np.ndarray | None = None
+    ) -> "Pyramid":
+        """Build from a uint8 grey, BGR or BGRA image that has at least one pixel.
+
+        It is built in the bytes of `room`, if they are enough.
+        """
         height, width = image.shape[:2]
         octaves, length = _layout(width, height)
-        pixels = np.empty(length, np.uint8)
+        pixels = np.empty(length, np.uint8) if room is None or len(room) < length else room
         if width * height <= _BAND_PIXELS:
             _build(_flat(image), pixels, octaves, 0, len(octaves), 0, height)
             return cls(pixels, octaves)

@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -18,6 +19,13 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from facecue.detect.cpu import NEON, REGISTER_BYTES
 
 _intrinsic = intrinsic(prefer_literal=True)
+
+
+def aligned(count: int, dtype: Any) -> np.ndarray:
+    """Zeros that start on a cache line. Pages that are never written take no memory."""
+    size = count * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(dtype)
 
 
 class Vector(types.Type):

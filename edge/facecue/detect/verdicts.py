@@ -1,5 +1,8 @@
 """From candidates to margins: the last look, the mixture, and a second look in the mirror."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 
 from facecue.detect.jit import kernel
@@ -24,19 +27,20 @@ class Judge:
 
     def weigh(
         self, pyramid: Pyramid, candidates: np.ndarray, workers: Workers = ALONE
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    ) -> Sequence[np.ndarray]:
         """The candidates that the committee accepts, their shapes, and their margins.
 
         A learned descriptor looks again, at the mirror image of the box that it has refined. The
         two looks err differently, so their mean ranks better and gives a steadier box.
         """
-        squares, patterns, shapes = self.looker.examine(pyramid, candidates, workers)
+        return workers.by_rows(partial(self._weigh, pyramid), candidates, self.looker.share)
+
+    def _weigh(self, pyramid: Pyramid, candidates: np.ndarray) -> Sequence[np.ndarray]:
+        squares, patterns, shapes = self.looker.examine(pyramid, candidates)
         margins = self.margins(patterns)
         hopeful = (margins > HOPELESS).nonzero()[0]
-        if self.looker.descriptor.layers:
-            again = self.looker.examine(
-                pyramid, squares.take(hopeful, axis=0), workers, mirrored=True
-            )
+        if len(hopeful) and self.looker.descriptor.layers:
+            again = self.looker.examine(pyramid, squares.take(hopeful, axis=0), mirrored=True)
             # The mixture has seen nothing that the committee rejects, and may say anything of it.
             accepted = self.looker.committee.accepts(again.patterns)
             second = np.where(accepted, self.margins(again.patterns), _REJECTED)

@@ -1,8 +1,9 @@
 """Where the cascade's windows lie: the pyramid's levels, their grids, and tiles of those."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,42 +20,48 @@ Cells = tuple[int, int, int, int]
 """A rectangle of a level's windows: first column, end column, first row, end row."""
 
 
+class _Level(NamedTuple):
+    """A grid of windows for faces of one size. `x` and `y` are the first window's centre."""
+
+    size: float
+    stride: float
+    x: float
+    y: float
+    columns: int
+    rows: int
+
+    def cover(self, region: Region) -> Cells:
+        """The windows whose centres lie in a region, or next to it."""
+        _, stride, x, y, columns, rows = self
+        x, y = region.x - x, region.y - y
+        return (
+            min(max(math.floor(x / stride), 0), columns - 1),
+            min(max(math.ceil((x + region.width) / stride) + 1, 1), columns),
+            min(max(math.floor(y / stride), 0), rows - 1),
+            min(max(math.ceil((y + region.height) / stride) + 1, 1), rows),
+        )
+
+    def tiles(self, cells: Cells) -> Iterator[tuple[float, ...]]:
+        (size, stride, x, y, _, _), (left, right, top, bottom) = self, cells
+        for row in range(top, bottom, TILE_ROWS):
+            for column in range(left, right, TILE_COLUMNS):
+                extent = min(TILE_COLUMNS, right - column), min(TILE_ROWS, bottom - row)
+                yield x + column * stride, y + row * stride, size, *extent
+
+
 @lru_cache(maxsize=64)
-def level_sizes(width: int, height: int, smallest: float, largest: float) -> tuple[float, ...]:
-    """The face size of each level that it takes to cover `smallest` to `largest`."""
-    sizes = []
+def _levels(width: int, height: int, smallest: float, largest: float) -> tuple[_Level, ...]:
+    """The levels that it takes to cover faces from `smallest` to `largest`."""
+    levels = []
     # A face may be somewhat larger than the image, as in a tight portrait.
     while smallest <= min(largest, 1.3 * min(width, height)):
-        sizes.append(smallest * _LEVEL_REACH)
+        size = smallest * _LEVEL_REACH
+        stride = 2 * size / FACE
+        columns, rows = max(1, int(width / stride) - 1), max(1, int(height / stride) - 1)
+        x, y = (width - (columns - 1) * stride) / 2, (height - (rows - 1) * stride) / 2
+        levels.append(_Level(size, stride, x, y, columns, rows))
         smallest *= LEVEL_RATIO
-    return tuple(sizes)
-
-
-@lru_cache(maxsize=256)
-def _grid(length: int, size: float) -> tuple[float, float, int]:
-    """The first window's centre, the stride and the count along one side of the image."""
-    stride = 2 * size / FACE
-    count = max(1, int(length / stride) - 1)
-    return (length - (count - 1) * stride) / 2, stride, count
-
-
-def _span(length: int, size: float, low: float, high: float) -> tuple[int, int]:
-    """The first and the end number of the windows that cover centres from `low` to `high`."""
-    origin, stride, count = _grid(length, size)
-    first = min(max(math.floor((low - origin) / stride), 0), count - 1)
-    return first, min(max(math.ceil((high - origin) / stride), 0), count - 1) + 1
-
-
-def _tiles(width: int, height: int, levels: list[tuple[float, list[Cells]]]) -> np.ndarray:
-    tiles = []
-    for size, rectangles in levels:
-        (x, stride, _), (y, _, _) = _grid(width, size), _grid(height, size)
-        for left, right, top, bottom in rectangles:
-            for row in range(top, bottom, TILE_ROWS):
-                for column in range(left, right, TILE_COLUMNS):
-                    extent = min(TILE_COLUMNS, right - column), min(TILE_ROWS, bottom - row)
-                    tiles.append((x + column * stride, y + row * stride, size, *extent))
-    return np.array(tiles, np.float64).reshape(-1, 5)
+    return tuple(levels)
 
 
 @lru_cache(maxsize=16)
@@ -63,29 +70,28 @@ def image_tiles(width: int, height: int, smallest: float, largest: float) -> np.
 
     Each is a row of the first window's centre x and y, the face size, and its columns and rows.
     """
-    sizes = level_sizes(width, height, smallest, largest)
-    levels = [(s, [(0, _grid(width, s)[2], 0, _grid(height, s)[2])]) for s in sizes]
-    return _tiles(width, height, levels)
+    return region_tiles(width, height, smallest, largest, [Region(0, 0, width, height)])
 
 
 def region_tiles(
     width: int, height: int, smallest: float, largest: float, regions: Iterable[Region]
 ) -> np.ndarray:
     """The tiles that search some regions. No window is in two, which would double its evidence."""
-    levels = level_sizes(width, height, smallest, largest)
-    wanted: dict[float, list[Cells]] = {}
-    for region in regions:
-        left, top = region.x, region.y
-        right, bottom = left + region.width, top + region.height
-        if min(right, width) <= max(left, 0) or min(bottom, height) <= max(top, 0):
-            continue
-        low, high = region.min_size / _LEVEL_REACH, (region.max_size or math.inf) * _LEVEL_REACH
-        for size in levels:
-            if low <= size <= high:
-                cells = (*_span(width, size, left, right), *_span(height, size, top, bottom))
-                known = wanted.setdefault(size, [])
-                known += _without(cells, known)
-    return _tiles(width, height, sorted(wanted.items()))
+    wanted = [
+        (region, region.min_size / _LEVEL_REACH, (region.max_size or math.inf) * _LEVEL_REACH)
+        for region in regions
+        if max(region.x, 0) < min(region.x + region.width, width)
+        and max(region.y, 0) < min(region.y + region.height, height)
+    ]
+    tiles: list[tuple[float, ...]] = []
+    for level in _levels(width, height, smallest, largest):
+        known: list[Cells] = []
+        for region, low, high in wanted:
+            if low <= level.size <= high:
+                known += _without(level.cover(region), known)
+        for cells in known:
+            tiles += level.tiles(cells)
+    return np.array(tiles, np.float64).reshape(-1, 5)
 
 
 def _without(cells: Cells, others: list[Cells]) -> list[Cells]:

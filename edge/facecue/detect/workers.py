@@ -4,8 +4,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
 Part = TypeVar("Part")
 Result = TypeVar("Result")
+
+_ROWS_AT_ONCE = 1000  # Bounds the memory that a crowd takes.
+_PARTS_A_THREAD = 2
 
 
 class Workers:
@@ -31,6 +36,19 @@ class Workers:
             if not job.cancel():
                 job.result()
         return [results[number] for number in range(len(parts))]
+
+    def by_rows(
+        self, function: Callable[[np.ndarray], Sequence[np.ndarray]], rows: np.ndarray, share: int
+    ) -> Sequence[np.ndarray]:
+        """`function(rows)`, in parts. It takes `share` rows to be worth waking a thread for."""
+        count = -(-len(rows) // _ROWS_AT_ONCE)
+        if self.count > 1:
+            count = max(count, min(len(rows) // share, _PARTS_A_THREAD * self.count))
+        if count <= 1:
+            return function(rows)
+        size = -(-len(rows) // count)
+        results = self.map(function, [rows[at : at + size] for at in range(0, len(rows), size)])
+        return [np.concatenate(arrays) for arrays in zip(*results, strict=True)]
 
 
 ALONE = Workers(1)
