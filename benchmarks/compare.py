@@ -52,8 +52,7 @@ def curve(find: peers.Finder, labels: Path) -> Curve:
     for photo in read_sources([labels], Problems()):
         rows = find(cv2.imread(str(photo.path)))
         verdicts.append(Truth(photo, 40).judge(np.column_stack([to_squares(rows), rows[:, 4]])))
-    false = np.sort(np.concatenate([verdict.false[:, 3] for verdict in verdicts]))[::-1]
-    return Curve(np.concatenate([verdict.scores for verdict in verdicts]), false, len(verdicts))
+    return Curve.of(verdicts)
 
 
 def plot(times: dict[str, float], recalls: dict[str, dict[str, float]], path: Path) -> None:

@@ -4,7 +4,6 @@ benchmarks/arm/emulate bookworm cortex-a72 -m benchmarks.arm.cost DATA
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -13,18 +12,14 @@ import numpy as np
 from benchmarks import peers
 from benchmarks.arm.counter import instructions
 from facecue import Detector
+from facecue.service.bench.paths import forced_paths
 
 FRAME_BUDGET, PATTERN_BUDGET = 16_000_000, 580_000
 
 
 def worst_pattern(count: int) -> float:
     """Of `count` in one `classify` call, when every member is summed and the mixture runs."""
-    model = Detector().model
-    look = model.looks[-1]
-    strict = tuple(replace(m, radius=0.0, enlargement=0.0) for m in look.committee)
-    last = look.committee[0]
-    lenient = replace(last, radius=(1 + last.centre_norm - 1e-6) ** 0.5, enlargement=0.0)
-    detector = Detector(replace(model, looks=(replace(look, committee=(*strict, lenient)),)))
+    detector = Detector(forced_paths(Detector().model)["through_the_mixture"])
     patch = cv2.imread(str(peers.PHOTOS / "astronaut.jpg"), cv2.IMREAD_GRAYSCALE)[40:200, 145:305]
     patches = cv2.resize(patch, (48, 48), interpolation=cv2.INTER_AREA)[None].repeat(count, 0)
     assert np.all(detector.classify(patches) > 0)

@@ -173,6 +173,7 @@ def test_wrong_images_say_what_is_expected(detector, image, error, words):
         {"threshold": 50},
         {"threshold": np.nan},
         {"threads": 1.5},
+        {"threads": 65},
     ],
 )
 def test_wrong_settings_are_named(setting):
@@ -192,6 +193,13 @@ def test_classify(model, size, astronaut):
     assert scores.dtype == np.float32
     assert scores[0] < 0.5 < scores[1]
     assert model == "classic" or scores[2] == 0
+
+
+def test_wrong_regions_are_named(detector, astronaut):
+    with pytest.raises(TypeError, match="Region objects, not tuple"):
+        detector.detect(astronaut, [(0, 0, 99, 99)])
+    with pytest.raises(ValueError, match="finite"):
+        Region(0, 0, np.inf, 99)
 
 
 def test_classify_checks_its_patches(detector):

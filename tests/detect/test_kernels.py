@@ -9,6 +9,7 @@ from facecue.detect.committee import Committee
 from facecue.detect.descriptor import Describer
 from facecue.detect.eigenfaces import project
 from facecue.detect.grouping import group
+from facecue.detect.look import Looker
 from facecue.detect.mixture import Experts
 from facecue.detect.pyramid import Pyramid, middle_crops
 from facecue.detect.rbf import Machines
@@ -136,6 +137,18 @@ def test_learned_descriptor(rng, largest):
     crops = noise(rng, rng.integers(1, 24), 20, 20)
     vectors = Describer(descriptor).describe(crops)
     np.testing.assert_allclose(vectors, twins.describe(descriptor, crops), atol=1e-4)
+
+
+def test_a_mirrored_look_sees_what_a_look_at_the_mirror_image_sees(detector, astronaut):
+    looker, squares = Looker(detector.model.looks[-1]), np.float32([[226, 116, 96, 1]])
+    image = astronaut[:, :512]
+    mine = looker.examine(Pyramid.of(image), squares, mirrored=True)
+    flipped = np.float32([512, 0, 0, 0]) + squares * np.float32([-1, 1, 1, 1])
+    theirs = looker.examine(Pyramid.of(image[:, ::-1]), flipped)
+    expected = theirs.candidates * [-1, 1, 1, 1] + [512, 0, 0, 0]
+    np.testing.assert_allclose(mine.candidates, expected, atol=1)
+    points = theirs.shapes[0, 1:].reshape(5, 2)[[1, 0, 2, 4, 3]] * [-1, 1] + [512, 0]
+    np.testing.assert_allclose(mine.shapes[0, 1:], points.ravel(), atol=1)
 
 
 def test_eigenfaces_keep_the_distance_from_the_mean(rng):

@@ -8,6 +8,7 @@ import pytest
 
 from facecue import Detector, ModelError
 from facecue.model.file import MAX_BYTES, SHIPPED, load_model, model_path, read_model, write_model
+from facecue.model.parts import Cascade, Layer, Mixture
 
 
 def encoded(model):
@@ -97,6 +98,60 @@ def test_a_member_that_accepts_everything_is_refused():
     greedy = replace(look, committee=(replace(look.committee[0], enlargement=1.4),))
     with pytest.raises(ModelError, match="accepts everything"):
         read_model(io.BytesIO(encoded(replace(model, looks=(greedy,)))))
+
+
+def ferns(model, count, leaf=1):
+    cascade = Cascade(
+        np.zeros((count, 4, 2), np.int16),
+        np.zeros((count, 4), np.uint8),
+        np.full((count, 16), leaf, np.int8),
+        np.int32([count]),
+        np.int32([0]),
+    )
+    return replace(model, cascade=cascade)
+
+
+def members(model, count):
+    look = model.looks[-1]
+    return replace(model, looks=(replace(look, committee=look.committee[:1] * count),))
+
+
+def experts(model, count):
+    arbiter = replace(model.mixture.arbiter, coefficients=np.ones(1, np.float32))
+    arbiter = replace(arbiter, vectors=np.ones((1, count), np.float32))
+    return replace(model, mixture=Mixture(model.mixture.experts[:1] * count, arbiter))
+
+
+def layers(model, count):
+    look = model.looks[-1]
+    (last,) = look.descriptor.layers
+    same = Layer(np.eye(len(last.weights), dtype="f4"), np.zeros(len(last.weights), "f4"))
+    descriptor = replace(look.descriptor, layers=(*[same] * (count - 1), last))
+    return replace(model, looks=(replace(look, descriptor=descriptor),))
+
+
+@pytest.mark.parametrize(
+    ("grown", "limit", "name"),
+    [
+        (ferns, 4096, "ferns"),
+        (lambda model, count: ferns(model, count, 100), 100, "largest score"),
+        (lambda model, count: replace(model, looks=model.looks[-1:] * count), 4, "looks"),
+        (layers, 16, "layers"),
+        (members, 64, "members"),
+        (experts, 64, "SVMs"),
+    ],
+)
+def test_a_model_runs_at_each_limit_and_is_refused_past_it(grown, limit, name, astronaut):
+    model = load_model("default")
+    detector = Detector(read_model(io.BytesIO(encoded(grown(model, limit)))), threshold=0)
+    assert detector.detect(astronaut[:220, 120:330])
+    with pytest.raises(ModelError, match=name):
+        read_model(io.BytesIO(encoded(grown(model, limit + 1))))
+
+
+def test_too_many_arrays_are_refused():
+    with pytest.raises(ModelError, match="1000 arrays"):
+        read_arrays(arrays() | {str(n): np.zeros(1) for n in range(1000)})
 
 
 def mutate_array(array, rng):

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
+from facecue.capture.jpeg import jpeg
 from facecue.outputs.base import OutputError
-from facecue.outputs.encoding import jpeg
 from facecue.outputs.settings import SnapshotSettings
 from facecue.outputs.snapshots import Snapshots, check_directory
 from tests.outputs.kit import AWKWARD_NAMES, event, grey_of, long_visit, shot
@@ -106,6 +106,13 @@ def test_what_a_power_cut_left_half_written_is_removed(service, tmp_path):
     (tmp_path / ".0123456789abcdef.partial").write_bytes(b"\xff\xd8")
     service.replay([], snapshots={"directory": str(tmp_path)})
     assert list(tmp_path.iterdir()) == []
+
+
+def test_another_camera_may_tidy_the_folder_during_a_write(tmp_path, monkeypatch):
+    door, yard = (Snapshots(SnapshotSettings(directory=str(tmp_path)), n) for n in ("Door", "Yard"))
+    monkeypatch.setattr(os, "fsync", lambda _: yard.tick())
+    door.handle(*starts([1]))
+    assert visits_in(tmp_path) == [1]
 
 
 def test_the_folder_may_be_deleted_at_any_time(tmp_path):

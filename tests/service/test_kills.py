@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from facecue.outputs.encoding import jpeg
+from facecue.capture.jpeg import jpeg
 from tests.capture.clips import photo, write_clip
 from tests.outputs.kit import REPOSITORY, Service, event, eventually, shot
 from tests.service.running import WATCH

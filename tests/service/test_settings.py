@@ -83,6 +83,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(load, saved):
         ("[detector]\nmin_size = 40.4", "a whole number from 10 to 8192, not 40.4; try 40"),
         ("[detector]\nmax_size = 30", "[detector] `max_size` 30 is below `min_size` 40"),
         ("[detector]\nmin_size = 700", "no face could be found"),
+        (f"[visits]\nignore_zones = {[[0, 0, 1, 1]] * 101}", "100"),
         ("[visits]\nignore_zones = [0, 0, 1, 1]", "each a list of 4"),
         ("[visits]\nignore_zones = [[0.5, 0.5, 0.9, 0.9]]", "leaves the picture"),
         ("[visits]\nhold_seconds = 1\nHold_Seconds = 2", "set twice"),

@@ -45,6 +45,12 @@ def test_the_look_alike_goes_and_other_faces_score_as_before(given, detector, as
     assert "all the clips and snapshots at once" in again
 
 
+def test_too_many_files_are_refused(tmp_path):
+    for number in range(2001):
+        (tmp_path / f"{number}.jpg").touch()
+    assert "up to 2000 files" in train("adapt", tmp_path, "--out", tmp_path / "run", status=1)
+
+
 def test_a_site_with_no_mistakes_gives_no_model(tmp_path):
     cv2.imwrite(str(tmp_path / "wall.png"), np.full((120, 160), 90, np.uint8))
     output = train("adapt", tmp_path / "wall.png", "--out", tmp_path / "run", status=1)

@@ -204,7 +204,7 @@ def test_yolo_rows_as_they_are_typed(folder, text):
 
 def test_yolo_images_that_wait_for_labels_are_not_face_free(folder):
     shutil.copytree(folder, folder / "run")
-    (folder / "run/settings.json").write_text("{}")
+    (folder / "run/settings.json").write_text('{"seed": 0, "base": null}')
     (folder / "a.txt").write_text("0 .5 .5 .5 .5")
     assert list(read(folder)[0]) == ["a.jpg"]
     (folder / "c.txt").touch()

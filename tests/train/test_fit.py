@@ -13,7 +13,15 @@ from facecue_train.errors import TrainingError
 from facecue_train.export import export
 from facecue_train.run import Run
 from tests.capture.clips import write_clip
-from tests.train.pictures import clutter, exported, false_per_picture, share_found, train
+from tests.train.pictures import (
+    clutter,
+    exported,
+    false_per_picture,
+    portrait,
+    share_found,
+    train,
+    write_set,
+)
 
 pytestmark = pytest.mark.usefixtures("tiny_recipes")
 
@@ -38,8 +46,16 @@ def test_a_learned_model_from_nothing_finds_faces(data, tmp_path):
     train("fit", *data, "--split", "k-means", "--out", tmp_path / "run")
     detector = Detector(exported(tmp_path / "run"))
     assert all(look.descriptor.layers for look in detector.model.looks)
+    # These labels have no keypoints.
+    assert detector.detect(portrait(np.random.default_rng(0))[0])[0].landmarks is None
     assert share_found(detector) > 0.8
     assert false_per_picture(detector) < 0.5
+
+
+def test_too_few_scenes_are_refused(data, tmp_path):
+    scenes = write_set(tmp_path / "scenes", 0, 9, 0)
+    arguments = *data[:2], "--scenes", scenes, "--base", "default", "--out", tmp_path / "run"
+    assert "at least 10 scenes" in train("fit", *arguments, status=1)
 
 
 def _wider_radius(model):

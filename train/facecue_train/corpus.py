@@ -126,6 +126,7 @@ def prepare(folder: Path, faces: Sequence[Photo], scenes: Sequence[Photo], seed:
     shapes, confidences, owners, problems = [], [], [], []
     index: list[tuple] = []
     kinds: list[np.ndarray] = []
+    places: dict[int, float] = {}  # How far each frame of a clip is from its end, from 0 to 1.
     with atomic_write(folder / "faces.u8") as tiles, atomic_write(folder / "scenes.u8") as pictures:
         for result in each(_decode, jobs, "decoding", here=True):
             if isinstance(result, str):
@@ -137,12 +138,16 @@ def prepare(folder: Path, faces: Sequence[Photo], scenes: Sequence[Photo], seed:
             confidences.append(confidence)
             owners += [len(index) if found else -1] * len(cut)
             _add_kinds(kinds, cut)
-            for scene in found:
+            for number, scene in enumerate(found, 1):
+                if len(found) > 1:
+                    places[len(index)] = 1 - number / len(found)
                 index.append((pictures.tell(), scene.pixels.shape, scene.faces, scene.ignored))
                 pictures.write(scene.pixels.tobytes())
         _check(len(owners), len(kinds), len(index) if scenes else None, problems)
     order = np.random.default_rng(seed).permutation(len(index))
     held_out_scenes = order < _HELD_OUT_SCENES * len(index)
+    # Neighbouring frames are nearly copies, so a clip gives up its end.
+    held_out_scenes[list(places)] = np.array(list(places.values())) < _HELD_OUT_SCENES
     return {
         "shapes": np.concatenate(shapes),
         "confidences": np.concatenate(confidences),

@@ -5,12 +5,15 @@ its vector's distance from the nearest of three fixed centres, one for each way 
 Faces so gather in a few tight balls, which is the shape that an SVDD describes.
 """
 
+import logging
+
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 from tqdm import tqdm
 
+from facecue.detect.descriptor import Describer
 from facecue.model.parts import GEOMETRY, Descriptor, Layer
 from facecue_train.corpus import Faces
 from facecue_train.lessons import FACES, Lessons
@@ -21,6 +24,8 @@ _THREADS = 2  # On every machine, because their number changes how sums round.
 _RADIUS, _SPACING = 8.0, 4.0  # Where the odds are even, and the centres' distance from 0.
 _TURNED = 0.12  # A nose this far from the box's middle, as a share of its size.
 _VECTOR_GAIN, _GEOMETRY_GAIN = 3.0, 0.1  # The last layer itself works at unit scale.
+
+log = logging.getLogger(__name__)
 
 
 class _Network(nn.Module):
@@ -48,7 +53,7 @@ class _Network(nn.Module):
     def forward(self, crops: torch.Tensor) -> torch.Tensor:
         x, first = crops[..., None].permute(0, 3, 1, 2), self._folded(0)
         fast = torch.cpu.get_capabilities().get("avx512_bf16", False)
-        with torch.autocast("cpu", enabled=fast):
+        with torch.autocast("cpu", enabled=fast and self.training):
             x = functional.conv2d(x, first[0].permute(0, 3, 1, 2), first[1], self.strides[0])
             x = x.contiguous(memory_format=torch.channels_last).relu_()
             for n in range(1, len(self.shapes)):
@@ -130,4 +135,14 @@ def learn_descriptor(
             usual += (loss.item() - usual) / 50
             progress.set_postfix(loss=f"{usual:.3f}", refresh=False)
     convolutions, head = quantised(*network.export(), samples)
-    return Descriptor(recipe.side, recipe.face_side, convolutions, (head,))
+    descriptor = Descriptor(recipe.side, recipe.face_side, convolutions, (head,))
+    error = _rounding_error(network, descriptor, lessons.samples())
+    log.info("in bytes, the descriptor strays by %.1f%% of its spread", 100 * error)
+    return descriptor
+
+
+@torch.no_grad()
+def _rounding_error(network: _Network, descriptor: Descriptor, crops: np.ndarray) -> float:
+    exact = network.eval()(torch.from_numpy(standardised(crops))).numpy()
+    errors = Describer(descriptor).describe(crops) - exact
+    return float(errors.std() / (exact - exact.mean(axis=0)).std())

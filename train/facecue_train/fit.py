@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from facecue.detect.committee import Committee
 from facecue.detect.look import Looker
 from facecue.detect.mixture import Experts
-from facecue.detect.rbf import Machines
 from facecue.model.file import load_model
 from facecue.model.parts import Calibration, Cascade, Descriptor, Model
 from facecue_train import cascade as boosting
 from facecue_train.calibration import calibrated
-from facecue_train.corpus import Corpus, map_tiles, open_corpus, prepare
+from facecue_train.corpus import MIN_FACES, Corpus, map_tiles, open_corpus, prepare
 from facecue_train.datasets.crops import label_crops
 from facecue_train.datasets.photos import Photo, Problems, digest
 from facecue_train.errors import TrainingError
@@ -26,7 +26,7 @@ from facecue_train.mixture import FittedMixture, fit_mixture
 from facecue_train.moments import face_moments
 from facecue_train.parallel import on_cluster
 from facecue_train.recipe import LookRecipe, Recipe
-from facecue_train.run import Run
+from facecue_train.run import Run, model_digest
 from facecue_train.views import STILL, render
 
 _PROBES = 200  # Of faces, and of non-faces.
@@ -51,7 +51,7 @@ class Fitted:
         ):
             ours, theirs = Looker(look).patterns(crops), original.patterns(crops)
             # As shares of the bound, so that the radii are checked too.
-            shares = Machines(look.committee).sums(ours) / [m.bound for m in look.committee]
+            shares = Committee(look.committee).depths(ours)
             expected = np.column_stack(
                 [m.sums(theirs) / m.export().bound for m in original.members]
             )
@@ -96,7 +96,8 @@ def fit(
         )
     run, settings = Run(folder), {"seed": seed, "recipe": asdict(recipe)}
     origin = {"base": base and base.record}
-    run.begin({**settings, "faces": digest(faces), "scenes": digest(scenes), **origin})
+    inputs = {"faces": digest(faces), "scenes": digest(scenes), "base": base and model_digest(base)}
+    run.begin(settings | inputs)
     index = run.stage("corpus", _prepare, folder, faces, scenes, base, seed)
     if problems is not None:
         problems.add(*index.get("problems", ()))
@@ -117,6 +118,7 @@ def fit(
         plain,
         plain,
         float(np.exp(np.median(corpus.faces.shapes[:, 0]))),
+        base.landmarks if base and kept else _teaches_landmarks(recipe, corpus),
         {"facecue": version("facecue"), **data, **settings, **origin},
     )
     model = run.stage("calibration", calibrated, model, corpus, recipe, seed, base)
@@ -133,6 +135,11 @@ def fit(
     fitted = Fitted(model, looks, mixture, probes)
     run.save("fitted", fitted)
     return fitted
+
+
+def _teaches_landmarks(recipe: Recipe, corpus: Corpus) -> bool:
+    labelled = np.isfinite(corpus.faces.shapes).all(axis=1).sum()
+    return bool(recipe.looks[-1].layers and labelled >= MIN_FACES)
 
 
 def _kept_descriptors(base: Model | None, recipe: Recipe) -> list[Descriptor]:

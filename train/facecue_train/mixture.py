@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Literal
 
 import numpy as np
 from sklearn.base import clone
@@ -14,8 +13,7 @@ from sklearn.svm import SVC
 from facecue.model.parts import Mixture, Svm
 from facecue_train.errors import TrainingError
 from facecue_train.parallel import each
-
-Split = Literal["random", "k-means"]
+from facecue_train.recipe import Split
 
 MISSED_FACE_WEIGHT = 2.0
 _FOLDS = 3
@@ -35,14 +33,14 @@ class FittedMixture:
         return self.arbiter.decision_function(first_layer(self.experts, patterns))
 
     def export(self) -> Mixture:
-        return Mixture(tuple(map(_export, self.experts)), _export(self.arbiter))
+        return Mixture(tuple(map(export_svm, self.experts)), export_svm(self.arbiter))
 
 
 def first_layer(experts: list[SVC], patterns: np.ndarray) -> np.ndarray:
     return np.column_stack([expert.decision_function(patterns) for expert in experts])
 
 
-def _export(svm: SVC) -> Svm:
+def export_svm(svm: SVC) -> Svm:
     vectors, coefficients = (
         svm.support_vectors_.astype(np.float32),
         svm.dual_coef_[0].astype(np.float32),

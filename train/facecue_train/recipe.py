@@ -6,6 +6,8 @@ from typing import Literal
 
 from facecue_train.views import Jitter
 
+Split = Literal["random", "k-means"]
+
 
 @dataclass(frozen=True)
 class LookRecipe:
@@ -82,7 +84,7 @@ class Recipe:
     fern_tries: int = 6000
     committee_faces: int = 10_000
     experts: int = 5
-    split: Literal["random", "k-means"] = "random"
+    split: Split = "random"
     calibration_scenes: int = 20_000
 
     def survival(self, ferns: int) -> float:

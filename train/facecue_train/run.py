@@ -1,5 +1,7 @@
 """A run folder: each finished stage is one file in it, so an interrupted run resumes."""
 
+import hashlib
+import io
 import logging
 import pickle
 import time
@@ -10,6 +12,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from facecue.files import PARTIAL_SUFFIX, atomic_write
+from facecue.model.file import write_model
+from facecue.model.parts import Model
 from facecue_train.errors import TrainingError
 
 SETTINGS = "settings.json"
@@ -17,6 +21,11 @@ SETTINGS = "settings.json"
 Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
+
+
+def model_digest(model: Model) -> str:
+    write_model(model, buffer := io.BytesIO())
+    return hashlib.sha256(buffer.getvalue()).hexdigest()
 
 
 class Run:
@@ -34,7 +43,9 @@ class Run:
         )
         partials = list(self.folder.glob(f".*{PARTIAL_SUFFIX}"))
         if path.exists():
-            before, now = self._settings(path), msgspec.json.decode(wanted)
+            before, now = self.settings(), msgspec.json.decode(wanted)
+            if not before:
+                raise TrainingError(f"{path} is not a run's settings; choose another folder")
             changed = [name for name in now if before.get(name) != now[name]]
             # A run whose data was refused has nothing to lose, and is tried again with more.
             if changed and any(self.folder.glob("*.pickle")):
@@ -51,14 +62,13 @@ class Run:
         with atomic_write(path) as file:
             file.write(wanted)
 
-    def _settings(self, path: Path) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
+        """Empty if the folder's file of that name is some other program's."""
         try:
-            settings = msgspec.json.decode(path.read_bytes(), type=dict)
+            settings = msgspec.json.decode((self.folder / SETTINGS).read_bytes(), type=dict)
         except msgspec.DecodeError:
-            settings = {}
-        if "seed" not in settings:
-            raise TrainingError(f"{path} is not a run's settings; choose another folder")
-        return settings
+            return {}
+        return settings if {"seed", "base"} <= settings.keys() else {}
 
     def stage(self, name: str, work: Callable[..., Result], *args: Any) -> Result:
         """`work(*args)`, unless an earlier attempt finished it."""

@@ -94,15 +94,15 @@ def with_vetoes(descriptor: Descriptor, vetoes: Vetoes, non_face: np.ndarray) ->
         ),
         np.concatenate([last.biases, -last.biases, -vetoes.mean @ linear]),
     )
-    # The parts with the vector faded, and two ramps whose difference rises from 0 to 1.
-    fade, ramps = -_FADE * (np.arange(outputs) < len(non_face)), np.eye(2, BLOCK)
-    of_firing = np.concatenate([fade, fade, _RISE * ramps.sum(axis=0)])
+    # The parts with the vector faded, and a ramp that falls from 1 to 0.
+    fade, ramp = -_FADE * (np.arange(outputs) < len(non_face)), np.eye(BLOCK)[0]
+    of_firing = np.concatenate([fade, fade, -_RISE * ramp])
     third = (
         np.vstack([np.eye(parts, parts + BLOCK), np.tile(of_firing, (len(slopes), 1))]),
-        np.pad(-ramps[1], (parts, 0)),
+        np.pad(ramp, (parts, 0)),
     )
-    swap = np.outer(ramps[0] - ramps[1], np.pad(non_face, (0, outputs - len(non_face))))
-    fourth = np.vstack([np.eye(outputs), -np.eye(outputs), swap]), np.zeros(outputs)
+    swap = np.pad(non_face, (0, outputs - len(non_face)))
+    fourth = np.vstack([np.eye(outputs), -np.eye(outputs), -np.outer(ramp, swap)]), swap
     added = (
         Layer(np.ascontiguousarray(weights, np.float32), biases.astype(np.float32))
         for weights, biases in (first, second, third, fourth)

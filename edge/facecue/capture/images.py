@@ -10,6 +10,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 MAX_PIXELS = 120_000_000
 
+_BAND_PIXELS = 2**18
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
 _READABLE = "JPEG, PNG, WebP, BMP, GIF, TIFF or PNM"
 _UNSUPPORTED = {
@@ -56,6 +57,8 @@ def read_image(path: Path, *, colour: bool = False) -> np.ndarray:
         cause = too_large
     except UnidentifiedImageError:
         cause = _why_unidentified(path)
+    except MemoryError:
+        cause = "there is not enough memory to decode it"
     except Exception as error:  # Pillow's decoders raise many kinds of error on damaged data.
         cause = getattr(error, "strerror", None) or f"it is truncated or damaged ({error})"
     raise ImageError(f"{path}: {cause}")
@@ -71,9 +74,15 @@ def _decode(image: Image.Image, colour: bool) -> np.ndarray:
         # Cameras store 10 to 14 bits in 16, and floats have no agreed range.
         white = deep.max() if image.mode == "F" else max(2 ** int(deep.max()).bit_length(), 256) - 1
         image = Image.fromarray((deep.clip(0) * np.float32(255 / (white or 1)) + 0.5).astype("u1"))
-    if colour:
-        return np.asarray(image.convert("RGB"))[..., ::-1].copy()
-    return np.asarray(image if image.mode == "L" else image.convert("L"))
+    # In bands: converting a large photo whole would take several more copies of it.
+    width, height = image.size
+    pixels = np.empty((height, width, 3) if colour else (height, width), np.uint8)
+    rows = max(_BAND_PIXELS // width, 1)
+    for top in range(0, height, rows):
+        band = image.crop((0, top, width, min(top + rows, height)))
+        data = band.convert("RGB").tobytes("raw", "BGR") if colour else band.convert("L").tobytes()
+        pixels[top : top + rows].reshape(-1)[:] = np.frombuffer(data, np.uint8)
+    return pixels
 
 
 def _why_unidentified(path: Path) -> str:

@@ -27,17 +27,23 @@ class Result:
     crops: list[bytes] = field(default_factory=list)
 
 
+def _faces_in(detector: Detector, path: Path) -> tuple[list[Face], int, int]:
+    grey = read_image(path)
+    return detector.detect(grey), grey.shape[1], grey.shape[0]
+
+
 def _search(detector: Detector, path: Path, draw: bool, crops: bool) -> Result | str:
     try:
-        grey = read_image(path)
-        faces, (height, width) = detector.detect(grey), grey.shape
+        faces, width, height = _faces_in(detector, path)
         if not (draw or (crops and faces)):
             return Result(path, width, height, faces)
-        from facecue.cli import pictures  # Only pictures need OpenCV, which is slow to load.
+        # Only pictures need OpenCV, which is slow to load.
+        from facecue.capture.jpeg import jpeg
+        from facecue.cli import pictures
 
         colour = read_image(path, colour=True)
-        drawing = pictures.encode(pictures.annotate(colour, faces)) if draw else None
-        cut = [pictures.encode(pictures.crop(colour, face)) for face in faces if crops]
+        cut = [jpeg(pictures.crop(colour, face)) for face in faces if crops]
+        drawing = jpeg(pictures.annotate(colour, faces)) if draw else None
         return Result(path, width, height, faces, drawing, cut)
     except ImageError as error:
         return str(error)

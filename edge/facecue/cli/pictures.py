@@ -12,8 +12,7 @@ _CROP_PADDING = 0.25
 
 
 def annotate(image: np.ndarray, faces: Sequence[Face]) -> np.ndarray:
-    """A copy of a BGR image with the faces' boxes, landmarks and scores."""
-    image = image.copy()
+    """Draw the faces' boxes, landmarks and scores on a BGR image, and return it."""
     for face in faces:
         weight = max(1, round(face.width / 70), round(max(image.shape) / 900))
         corner = face.x + face.width - 1, face.y + face.height - 1
@@ -36,10 +35,3 @@ def crop(image: np.ndarray, face: Face) -> np.ndarray:
     pad_x, pad_y = round(face.width * _CROP_PADDING), round(face.height * _CROP_PADDING)
     rows = slice(max(face.y - pad_y, 0), face.y + face.height + pad_y)
     return image[rows, max(face.x - pad_x, 0) : face.x + face.width + pad_x]
-
-
-def encode(image: np.ndarray) -> bytes:
-    done, data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 92])
-    if not done:
-        raise OSError(f"a picture of {image.shape[1]}x{image.shape[0]} pixels does not fit a JPEG")
-    return data.tobytes()

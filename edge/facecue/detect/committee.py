@@ -26,6 +26,10 @@ class Committee:
     def accepts(self, patterns: np.ndarray) -> np.ndarray:
         return np.logical_or.reduce(self.votes(patterns), axis=1)
 
+    def depths(self, patterns: np.ndarray) -> np.ndarray:
+        """(n, members): each member's full sum over its bound: at least 1 if it accepts."""
+        return self._machines.sums(patterns) / self._bounds
+
     def margins(self, patterns: np.ndarray) -> np.ndarray:
-        """The logarithm of the best member's full sum over its bound: at least 0 if it accepts."""
-        return np.log((self._machines.sums(patterns) / self._bounds).max(axis=1))
+        """The logarithm of the best member's depth."""
+        return np.log(self.depths(patterns).max(axis=1))

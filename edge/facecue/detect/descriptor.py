@@ -13,10 +13,11 @@ class Describer:
 
     def __init__(self, descriptor: Descriptor) -> None:
         self._network = Network(descriptor) if descriptor.layers else None
-        self._length = descriptor.length
+        self._shape, self._length = (descriptor.side,) * 2, descriptor.length
 
     def describe(self, crops: np.ndarray) -> np.ndarray:
         """float32 rows for uint8 (n, side, side) crops: the vector, then any geometry."""
+        assert crops.shape[1:] == self._shape
         if self._network:
             return self._network.run(crops)
         out = np.empty((len(crops), self._length), np.float32)

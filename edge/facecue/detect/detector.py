@@ -41,7 +41,7 @@ class Detector:
     """Finds faces in images. One detector may serve several threads, and any image size.
 
     Args:
-        model: "default", "classic", or the path of a model file.
+        model: "default", "classic", or the path of a model file. A `Model` is taken unchecked.
         min_size, max_size: The faces to search for, in pixels. A face's size is the square
             root of its box's area. Halving `min_size` makes a search about four times dearer.
         threshold: The least score to report, from 0 to 1. It only filters.
@@ -66,7 +66,6 @@ class Detector:
         _check("threshold", threshold, Real, 0, 1)
         _check("threads", threads, Integral, 1, MAX_THREADS)
         self._sizes = float(min_size), float(max_size or math.inf)
-        self._least_candidate = self._sizes[0] * SIZE_TOLERANCE * 0.95
         self._threshold, self._workers = float(threshold), Workers(int(threads))
 
         self.model = model = model if isinstance(model, Model) else load_model(model)
@@ -98,8 +97,7 @@ class Detector:
 
         pyramid = Pyramid.of(image, self._workers, _room.pixels)
         candidates = self._proposer.propose(pyramid, tiles, self._workers)
-        # A crowd's small faces would take the last look only to be left out for their size.
-        candidates = candidates.compress(candidates[:, 2] >= self._least_candidate, axis=0)
+        candidates = large_enough(candidates, self._sizes[0])
         if not len(candidates):
             return []
         squares, shapes, margins = self._judge.weigh(pyramid, candidates, self._workers)
@@ -154,7 +152,8 @@ class Detector:
         aspect, landmarks = self.model.aspect, None
         if self._looker.descriptor.layers:
             aspect, *points = shape.tolist()
-            landmarks = tuple(zip(points[::2], points[1::2], strict=True))
+            if self.model.landmarks:
+                landmarks = tuple(zip(points[::2], points[1::2], strict=True))
         half_width = size / math.sqrt(aspect) / 2
         half_height = half_width * aspect
         left, right = max(round(x - half_width), 0), min(round(x + half_width), width)
@@ -162,6 +161,11 @@ class Detector:
         if right <= left or bottom <= top:
             return None
         return Face(left, top, right - left, bottom - top, score, landmarks)
+
+
+def large_enough(candidates: np.ndarray, min_size: float) -> np.ndarray:
+    """A crowd's small faces would take the last look only to be left out for their size."""
+    return candidates.compress(candidates[:, 2] >= min_size * SIZE_TOLERANCE * 0.95, axis=0)
 
 
 def _check(name: str, value: float, kind: type, low: float, high: float) -> None:

@@ -1,5 +1,6 @@
 """What the detector is asked, and what it answers. Pixels count from the top left corner."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,3 +47,7 @@ class Region:
     height: int
     min_size: float = 0
     max_size: float | None = None
+
+    def __post_init__(self) -> None:
+        if not math.isfinite(self.x + self.y + self.width + self.height + self.min_size):
+            raise ValueError(f"a region's numbers must be finite, unlike those of {self}")

@@ -38,8 +38,8 @@ class Judge:
     def _weigh(self, pyramid: Pyramid, candidates: np.ndarray) -> Sequence[np.ndarray]:
         squares, patterns, shapes = self.looker.examine(pyramid, candidates)
         margins = self.margins(patterns)
-        hopeful = (margins > HOPELESS).nonzero()[0]
-        if len(hopeful) and self.looker.descriptor.layers:
+        if self.looker.descriptor.layers:
+            hopeful = (margins > HOPELESS).nonzero()[0]
             again = self.looker.examine(pyramid, squares.take(hopeful, axis=0), mirrored=True)
             # The mixture has seen nothing that the committee rejects, and may say anything of it.
             accepted = self.looker.committee.accepts(again.patterns)

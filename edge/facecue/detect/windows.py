@@ -77,12 +77,14 @@ def region_tiles(
     width: int, height: int, smallest: float, largest: float, regions: Iterable[Region]
 ) -> np.ndarray:
     """The tiles that search some regions. No window is in two, which would double its evidence."""
-    wanted = [
-        (region, region.min_size / _LEVEL_REACH, (region.max_size or math.inf) * _LEVEL_REACH)
-        for region in regions
-        if max(region.x, 0) < min(region.x + region.width, width)
-        and max(region.y, 0) < min(region.y + region.height, height)
-    ]
+    wanted = []
+    for region in regions:
+        if not isinstance(region, Region):
+            raise TypeError(f"regions must be facecue.Region objects, not {type(region).__name__}")
+        right, bottom = min(region.x + region.width, width), min(region.y + region.height, height)
+        if max(region.x, 0) < right and max(region.y, 0) < bottom:
+            high = math.inf if region.max_size is None else region.max_size * _LEVEL_REACH
+            wanted.append((region, region.min_size / _LEVEL_REACH, high))
     tiles: list[tuple[float, ...]] = []
     for level in _levels(width, height, smallest, largest):
         known: list[Cells] = []

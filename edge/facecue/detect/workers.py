@@ -1,5 +1,6 @@
 """Shares one image's work between threads."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -31,10 +32,13 @@ class Workers:
                 results[number] = function(part)
 
         jobs = [self._pool.submit(work) for _ in range(min(self.count, len(parts)) - 1)]
-        work()
-        for job in jobs:
-            if not job.cancel():
-                job.result()
+        try:
+            work()
+        finally:  # Even after an error, no thread may go on with the caller's memory.
+            deque(waiting, maxlen=0)
+            for job in jobs:
+                if not job.cancel():
+                    job.result()
         return [results[number] for number in range(len(parts))]
 
     def by_rows(

@@ -138,6 +138,7 @@ class Model:
     detection: Calibration
     classification: Calibration
     aspect: float  # A box's height over its width, where the descriptor does not say.
+    landmarks: bool  # Whether the last descriptor was taught them.
     record: dict[str, Any] = field(default_factory=dict)  # How it was trained.
     # float32 (n + 1, n): how faces excite the last look's last n hidden units. Detection does not
     # use it; it lets a workstation adapt the model without the faces that it was trained on.

@@ -16,7 +16,7 @@ def summarise(model: Model) -> dict[str, Any]:
         "looks": [_look(look) for look in model.looks],
         "mixture": mixture,
         "margin": model.margin,
-        "landmarks": bool(model.looks[-1].descriptor.layers),
+        "landmarks": model.landmarks,
         "training": model.record,
     }
 

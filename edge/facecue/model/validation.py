@@ -103,10 +103,10 @@ def _descriptor(descriptor: parts.Descriptor) -> None:
         _array("a convolution's biases", convolution.biases, "int16", outputs)
         _number("a convolution's stride", convolution.stride, 1, side)
         _number("a convolution's shift", convolution.shift, 0, 15)
-        _require(
-            reach == width <= side and reach * inputs % DEPTH == 0 and outputs % BLOCK == 0,
-            f"filters of shape {filters.shape} do not fit an input of {side} x {side}",
-        )
+        what = f"filters of shape {filters.shape}"
+        _require(reach == width <= side, f"{what} do not fit an input of {side} x {side}")
+        _require(reach * inputs % DEPTH == 0, f"{what} need a multiple of {DEPTH} inputs a row")
+        _require(outputs % BLOCK == 0, f"{what} need a multiple of {BLOCK} outputs")
         side, inputs = (side - reach) // convolution.stride + 1, outputs
         _number("a convolution's output size", side * side * outputs, 1, 2**16)
     _require(side == 1, "the last convolution must give one vector")

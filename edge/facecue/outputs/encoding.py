@@ -1,12 +1,9 @@
-"""How events, pictures and the camera's name are written for the outside world."""
+"""How events and the camera's name are written for the outside world."""
 
 import hashlib
 import json
 import re
 import unicodedata
-
-import cv2
-import numpy as np
 
 from facecue.visits.events import Event
 
@@ -15,10 +12,6 @@ MAX_SLUG_LENGTH = 48
 
 def event_json(event: Event, **extra: str) -> bytes:
     return json.dumps(extra | event.as_dict()).encode()
-
-
-def jpeg(image: np.ndarray, quality: int = 90) -> bytes:
-    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def slug(name: str) -> str:

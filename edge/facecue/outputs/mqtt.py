@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 from paho.mqtt.client import MQTT_ERR_SUCCESS, MQTTMessage, MQTTMessageInfo
 
+from facecue.capture.jpeg import jpeg
 from facecue.outputs.base import Link, Output, OutputError
 from facecue.outputs.broker import GOODBYE_SECONDS, Connection, tls_context
 from facecue.outputs.discovery import Topics, discovery_message
-from facecue.outputs.encoding import event_json, jpeg
+from facecue.outputs.encoding import event_json
 from facecue.outputs.settings import MqttSettings
 from facecue.visits.events import Event
 

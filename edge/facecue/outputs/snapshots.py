@@ -9,9 +9,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from facecue.capture.jpeg import jpeg
 from facecue.files import PARTIAL_SUFFIX, atomic_write
 from facecue.outputs.base import Output, OutputError
-from facecue.outputs.encoding import jpeg, slug
+from facecue.outputs.encoding import slug
 from facecue.outputs.settings import SnapshotSettings
 from facecue.visits.events import Event
 
@@ -107,6 +108,8 @@ class Snapshots(Output):
 
     def _save(self, name: str, picture: bytes) -> None:
         try:
+            self._write(name, picture)
+        except FileNotFoundError:  # Another camera's service took it for the remains of a crash.
             self._write(name, picture)
         except OSError as error:
             if not (_is_full(error) and self._deleting_helps):

@@ -77,7 +77,8 @@ def _parse(path: Path) -> dict[str, Any]:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except PermissionError:
-        raise SettingsError("no permission to read it; run this with `sudo -u facecue`") from None
+        remedy = "; run this with `sudo -u facecue`" * path.is_relative_to("/etc/facecue")
+        raise SettingsError(f"no permission to read it{remedy}") from None
     except OSError as error:
         raise SettingsError(f"cannot read it: {error.strerror}") from None
     if len(data) > MAX_BYTES:

@@ -75,13 +75,13 @@ def _frames(path: Path) -> list[tuple[float, np.ndarray]]:
 
 
 def digest(photos: Iterable[Photo]) -> str:
-    """Changes with the labels and the file names, but not when the data is moved."""
+    """Changes with the labels and the files' names and sizes, but not when the data is moved."""
     total = hashlib.sha256()
     for photo in photos:
-        total.update(
-            ascii(photo.path.name).encode() + photo.boxes.tobytes() + photo.ignored.tobytes()
-        )
-        if not photo.labelled and photo.path.exists():
+        total.update(ascii(photo.path.name).encode())
+        for labels in photo.boxes, photo.ignored, photo.landmarks, photo.confidences:
+            total.update(labels.tobytes())
+        if photo.path.exists():
             total.update(b"%d" % photo.path.stat().st_size)
     return total.hexdigest()
 

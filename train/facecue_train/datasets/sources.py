@@ -14,7 +14,7 @@ from facecue_train.datasets.photos import CLIP_SUFFIXES, Photo, Problems
 from facecue_train.datasets.voc import is_voc, read_voc
 from facecue_train.datasets.yolo import class_names, may_be_yolo, read_yolo
 from facecue_train.errors import TrainingError
-from facecue_train.run import SETTINGS
+from facecue_train.run import SETTINGS, Run
 
 _Pairs = list[tuple[Path, Entry]]
 
@@ -93,7 +93,7 @@ def _files(folder: Path) -> list[Path]:
     """Those in and below the folder, sorted, without hidden ones and those of runs."""
     found, seen = [], set()
     for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
-        is_run = SETTINGS in names and Path(parent) != folder
+        is_run = SETTINGS in names and Path(parent) != folder and Run(Path(parent)).settings()
         if (real := os.path.realpath(parent)) in seen or is_run:
             folders.clear()
             continue

@@ -62,6 +62,11 @@ class Curve:
     false: np.ndarray  # The false detections' scores, highest first.
     images: int
 
+    @classmethod
+    def of(cls, verdicts: list[Verdict]) -> "Curve":
+        false = np.sort(np.concatenate([verdict.false[:, 3] for verdict in verdicts]))[::-1]
+        return cls(np.concatenate([verdict.scores for verdict in verdicts]), false, len(verdicts))
+
     def bar(self, false_per_image: float) -> float:
         """The score that a face must beat, at this rate."""
         allowed = int(false_per_image * self.images + 1e-9)

@@ -77,9 +77,7 @@ class Results:
             look.add(seen)
 
     def curve(self, scoring: str) -> Curve:
-        verdicts = [each_way[scoring] for each_way in self.verdicts]
-        false = np.sort(np.concatenate([verdict.false[:, 3] for verdict in verdicts]))[::-1]
-        return Curve(np.concatenate([verdict.scores for verdict in verdicts]), false, len(verdicts))
+        return Curve.of([each_way[scoring] for each_way in self.verdicts])
 
     def figures(self) -> dict[str, Any]:
         """Recalls are percentages, and None where there is no face to find."""

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from facecue.detect.candidates import Proposer
-from facecue.detect.detector import Detector
+from facecue.detect.detector import Detector, large_enough
 from facecue.detect.look import Looker
 from facecue.detect.pyramid import Pyramid
-from facecue.detect.rbf import Machines
 from facecue.detect.scoring import best_of_each_face
 from facecue.detect.verdicts import Judge
 from facecue.detect.windows import image_tiles
-from facecue.model.parts import Look, Model
+from facecue.model.parts import Model
 from facecue_train.boxes import overlaps, squares_of
 from facecue_train.evaluation.judging import Truth, Verdict
 from facecue_train.scenes import MATCH
@@ -66,7 +65,7 @@ class Tracer:
     """Runs the device's own stages one at a time, and then the whole `Detector`."""
 
     def __init__(self, model: Model, min_size: float, threshold: float) -> None:
-        self._model, self._min_size, self._threshold = model, float(min_size), threshold
+        self._min_size, self._threshold = float(min_size), threshold
         plain = replace(model, detection=model.classification)
         self._detectors = {
             "model": Detector(model, min_size, threshold=0),
@@ -74,7 +73,6 @@ class Tracer:
         }
         self._detectors["model"].warm_up()
         self._lookers = [Looker(look) for look in model.looks]
-        self._machines = [Machines(look.committee) for look in model.looks]
         self._proposers = [
             Proposer(model.cascade, model.min_evidence, model.looks[:count])
             for count in range(len(model.looks))
@@ -107,14 +105,14 @@ class Tracer:
             [(windows, len(candidates), *truth.tally(candidates), building + scanning)],
             [],
         )
-        for number, (look, looker) in enumerate(
-            zip(self._model.looks, self._lookers, strict=True), 1
-        ):
+        for number, looker in enumerate(self._lookers, 1):
+            if number == len(self._lookers):
+                candidates = large_enough(candidates, self._min_size)
             (passed, _, _), seconds = _timed(looker.examine, pyramid, candidates)
             if number < len(self._proposers):
                 passed = self._proposers[number].propose(pyramid, tiles)
             stages.append((len(candidates), len(passed), *truth.tally(passed), seconds))
-            looks.append(self._seen(look, number - 1, pyramid, candidates, truth, examples))
+            looks.append(self._seen(looker, pyramid, candidates, truth, examples))
             last, candidates = candidates, passed
 
         # The judge's time, less that of the look with which it starts.
@@ -138,16 +136,14 @@ class Tracer:
 
     def _seen(
         self,
-        look: Look,
-        number: int,
+        looker: Looker,
         pyramid: Pyramid,
         candidates: np.ndarray,
         truth: Truth,
         examples: Callable[..., list[Example]],
     ) -> Seen:
-        looker = self._lookers[number]
         patterns = looker.patterns(crops := looker.crops(pyramid, candidates))
-        depths = self._machines[number].sums(patterns) / [m.bound for m in look.committee]
+        depths = looker.committee.depths(patterns)
         fits = overlaps(candidates, truth.faces).max(axis=1, initial=0)
         # One a picture, so that a member's faces are not all from one crowd.
         typical = [

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.svm import SVC
 
 from facecue.detect.rbf import Machines
-from facecue_train.mixture import FittedMixture
+from facecue_train.mixture import export_svm
 
 
 def svm_margins(svm: SVC) -> Callable[[np.ndarray], np.ndarray]:
     """A stand-in for `svm.decision_function`, for contiguous float32 patterns."""
-    exported = FittedMixture([], svm).export().arbiter
+    exported = export_svm(svm)
     machines = Machines([exported])
     return lambda patterns: machines.sums(patterns)[:, 0] + np.float32(exported.bias)

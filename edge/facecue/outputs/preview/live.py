@@ -5,8 +5,8 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 
+from facecue.capture.jpeg import jpeg
 from facecue.outputs.base import LatestFrame, View
-from facecue.outputs.encoding import jpeg
 
 MAX_FPS = 10
 QUALITY = 75

@@ -6,8 +6,8 @@ from importlib.resources import files
 
 from aiohttp import web
 
+from facecue.capture.jpeg import jpeg
 from facecue.outputs.base import Link
-from facecue.outputs.encoding import jpeg
 from facecue.outputs.preview.access import guard
 from facecue.outputs.preview.live import LivePicture
 from facecue.outputs.preview.recent import RecentVisits
