@@ -134,7 +134,8 @@ def learn_descriptor(
             lessons.mark(rows, mistaken.sigmoid().numpy())
             usual += (loss.item() - usual) / 50
             progress.set_postfix(loss=f"{usual:.3f}", refresh=False)
-    convolutions, head = quantised(*network.export(), samples)
+    floats, head = network.export()
+    convolutions, head = quantised(floats, head, samples)
     descriptor = Descriptor(recipe.side, recipe.face_side, convolutions, (head,))
     error = _rounding_error(network, descriptor, lessons.samples())
     log.info("in bytes, the descriptor strays by %.1f%% of its spread", 100 * error)

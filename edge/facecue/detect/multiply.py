@@ -83,9 +83,9 @@ def multiply_tile(
             at = builder.add(weight, builder.mul(step.index, row.type(DEPTH * lanes)))
             words = [read(0, builder.add(origin, offset), 0, DEPTH, _WORD) for origin in origins]
             inputs = [builder.bitcast(repeat(builder, w, _TAKEN // DEPTH), _BYTES) for w in words]
-            for piece, totals in zip(pieces, zip(*sums, strict=True), strict=True):
+            for piece, stack in zip(pieces, zip(*sums, strict=True), strict=True):
                 column = read(2, at, 2 * lanes + piece, _TAKEN, _BYTES)
-                for levels, total in zip(inputs, totals, strict=True):
+                for levels, total in zip(inputs, stack, strict=True):
                     builder.store(
                         _multiply_add(builder, builder.load(total), levels, column), total
                     )
