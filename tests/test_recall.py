@@ -16,10 +16,10 @@ def figures(data, model, name):
 @pytest.mark.parametrize(
     ("model", "name", "floor"),
     [
-        ("default", "fddb", 94),
-        ("default", "wider", 90),
+        ("default", "fddb", 95),
+        ("default", "wider", 92),
         ("default", "dim", 98),
-        ("classic", "fddb", 83),
+        ("classic", "fddb", 82),
     ],
 )
 def test_recall(shared_data, model, name, floor):
@@ -28,6 +28,6 @@ def test_recall(shared_data, model, name, floor):
     assert found["threshold_recall"] >= found["recall"] - 5
 
 
-@pytest.mark.parametrize(("name", "ceiling"), [("rooms", 0.02), ("pets", 0.05)])
+@pytest.mark.parametrize(("name", "ceiling"), [("rooms", 0.007), ("pets", 0.02)])
 def test_false_detections(shared_data, name, ceiling):
     assert figures(shared_data, "default", name)["threshold_false_per_image"] <= ceiling

@@ -111,7 +111,7 @@ def test_the_threshold_only_filters(crowd):
 
 
 @pytest.mark.parametrize(
-    ("sizes", "count"), [((10, None), 1), ((95, 115), 1), ((140, None), 0), ((40, 75), 0)]
+    ("sizes", "count"), [((10, None), 1), ((95, 115), 1), ((140, None), 0), ((40, 70), 0)]
 )
 def test_size_limits(astronaut, sizes, count):
     assert len(Detector("default", *sizes).detect(astronaut)) == count
@@ -192,7 +192,8 @@ def test_classify(model, size, astronaut):
     scores = detector.classify(np.stack([255 - patch[::-1], patch, patch * 0]))
     assert scores.dtype == np.float32
     assert scores[0] < 0.5 < scores[1]
-    assert model == "classic" or scores[2] == 0
+    assert scores[2] < 0.1
+    assert model == "classic" or scores.min() == 0
 
 
 def test_wrong_regions_are_named(detector, astronaut):

@@ -191,10 +191,15 @@ def _looks(
     """Each look, and the sets of false candidates that were mined for filters or the mixture."""
     looks: list[FittedLook] = []
     false: list[np.ndarray] = []
+    count = recipe.committee_faces
     for number, plan in enumerate(recipe.looks):
         name, learn = f"look-{number}", plan.layers and not kept
         if corpus.scenes and (learn or number == len(recipe.looks) - 1):
-            proposer = PortableProposer(cascade, recipe.min_evidence, [n.export() for n in looks])
+            earlier = [
+                fit_look(look.descriptor, corpus, own.lenient, count, seed).export()
+                for look, own in zip(looks, recipe.looks, strict=False)
+            ]
+            proposer = PortableProposer(cascade, recipe.min_evidence, earlier)
             wanted = plan.false_candidates if learn else recipe.mixture_non_faces * 4
             tiles = run.folder / f"{name}-false.u8"
             run.stage(
@@ -205,7 +210,6 @@ def _looks(
             descriptor = run.stage(f"{name}-filters", _filters, corpus, false, plan, seed)
         else:
             descriptor = kept[number] if kept else Descriptor(plan.side, plan.face_side)
-        count = recipe.committee_faces
         looks.append(
             run.stage(f"{name}-committee", fit_look, descriptor, corpus, plan, count, seed)
         )

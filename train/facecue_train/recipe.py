@@ -26,6 +26,11 @@ class LookRecipe:
     geometry_weights: tuple[float, ...] = (1.5, 1.5, 1.5, 0.5) + (0.2,) * 10
 
     @property
+    def lenient(self) -> "LookRecipe":
+        """For mining: a committee that loses half as many faces passes more varied non-faces."""
+        return replace(self, acceptance=(1 + self.acceptance) / 2)
+
+    @property
     def usual(self) -> Jitter:
         """Views more like everyday photos than the harsh ones that the filters learn from."""
         return replace(
@@ -40,7 +45,7 @@ GLANCE = LookRecipe(
     side=24,
     face_side=16,
     jitter=Jitter(0.2, 0.28, bell=True, harshness=0.6),
-    acceptance=0.985,
+    acceptance=0.97,
     false_candidates=700_000,
     layers=((4, 2, 16), (3, 2, 32), (3, 1, 32), (3, 1, 64)),
     length=16,
@@ -51,7 +56,7 @@ STUDY = LookRecipe(
     side=36,
     face_side=24,
     jitter=Jitter(0.14, 0.19, bell=True, harshness=0.75),
-    acceptance=0.995,
+    acceptance=0.993,
     false_candidates=600_000,
     layers=((4, 2, 16), (3, 2, 32), (3, 1, 32), (3, 1, 64), (3, 1, 96), (2, 1, 128)),
     length=32,

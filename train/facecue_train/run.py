@@ -68,7 +68,7 @@ class Run:
             settings = msgspec.json.decode((self.folder / SETTINGS).read_bytes(), type=dict)
         except msgspec.DecodeError:
             return {}
-        return settings if {"seed", "base"} <= settings.keys() else {}
+        return settings if "seed" in settings else {}
 
     def stage(self, name: str, work: Callable[..., Result], *args: Any) -> Result:
         """`work(*args)`, unless an earlier attempt finished it."""

@@ -12,7 +12,7 @@ from facecue.detect.pyramid import Pyramid
 from facecue.detect.workers import ALONE, Workers
 from facecue.model.parts import Model
 
-HOPELESS = -0.5
+HOPELESS = -1.0
 """A candidate with a lower margin gets no second look, which would hardly ever save it."""
 
 _REJECTED = np.float32(-1)

@@ -15,6 +15,8 @@ TILE_COLUMNS, TILE_ROWS = 128, 96
 """Levels are searched in tiles of this many windows: they fit a Pi's cache, and bound memory."""
 
 _LEVEL_REACH = math.sqrt(LEVEL_RATIO)
+# Nearer to the smallest faces than its reach allows: they have no level below to add evidence.
+_FIRST_LEVEL = 1.06
 
 Cells = tuple[int, int, int, int]
 """A rectangle of a level's windows: first column, end column, first row, end row."""
@@ -52,15 +54,14 @@ class _Level(NamedTuple):
 @lru_cache(maxsize=64)
 def _levels(width: int, height: int, smallest: float, largest: float) -> tuple[_Level, ...]:
     """The levels that it takes to cover faces from `smallest` to `largest`."""
-    levels = []
+    levels, size = [], smallest * _FIRST_LEVEL
     # A face may be somewhat larger than the image, as in a tight portrait.
-    while smallest <= min(largest, 1.3 * min(width, height)):
-        size = smallest * _LEVEL_REACH
+    while size <= min(largest, 1.3 * min(width, height)) * _LEVEL_REACH:
         stride = 2 * size / FACE
         columns, rows = max(1, int(width / stride) - 1), max(1, int(height / stride) - 1)
         x, y = (width - (columns - 1) * stride) / 2, (height - (rows - 1) * stride) / 2
         levels.append(_Level(size, stride, x, y, columns, rows))
-        smallest *= LEVEL_RATIO
+        size *= LEVEL_RATIO
     return tuple(levels)
 
 
