@@ -81,9 +81,13 @@ class Scanner:
         """
         if workers.count == 1 or len(tiles) < 2:
             return self._scan(pyramid, tiles)
-        work = (tiles[:, 3] * tiles[:, 4]).cumsum()
-        cuts = np.flatnonzero(np.diff(work // _TILE_WINDOWS)) + 1
-        runs = np.split(tiles, cuts)
+        # Small tiles join into runs. The smallest come last, so the threads finish together.
+        runs, work, start = [], 0.0, 0
+        for end, (_, _, _, columns, rows) in enumerate(tiles.tolist(), 1):
+            work += (columns + WINDOW) * (rows + GRID)
+            if work >= _TILE_WINDOWS / 2 or end == len(tiles):
+                runs.append(tiles[start:end])
+                work, start = 0.0, end
         return np.concatenate(workers.map(lambda run: self._scan(pyramid, run), runs))
 
     def _scan(self, pyramid: Pyramid, tiles: np.ndarray) -> np.ndarray:

@@ -3,6 +3,9 @@
 import numpy as np
 
 from facecue.detect.jit import kernel
+from facecue.detect.simd import item
+
+_DIGITS = 256
 
 
 def group(windows: np.ndarray, reach: float, size_ratio: float) -> tuple[np.ndarray, np.ndarray]:
@@ -17,25 +20,43 @@ def group(windows: np.ndarray, reach: float, size_ratio: float) -> tuple[np.ndar
         For each group, best first: its leader's row number, and a row like a window's with
         the members' score-weighted mean square and the sum of their scores.
     """
-    order, merged = (-windows[:, 3]).argsort(kind="stable"), np.empty_like(windows)
-    links = np.empty(3 * len(windows), np.int64)
-    groups = _group(windows, order, reach, size_ratio, links, merged)
-    return order[:groups], merged[:groups]
+    order, merged = np.empty((2, len(windows)), np.int64), np.empty_like(windows)
+    room = np.empty(2 * len(windows) + _DIGITS + 1, np.int64)
+    groups = _group(windows, reach, size_ratio, order, room, merged)
+    return order[0, :groups], merged[:groups]
+
+
+@kernel
+def _sort(room: np.ndarray, keys: int, order: np.ndarray, source: int) -> None:
+    """Sort `order[source]` stably into the other row, by each number's key, which is in `room`.
+
+    The keys come first in `room`, and then each key's start in the result is left there.
+    """
+    count = order.shape[1]
+    for key in range(keys + 1):
+        room[count + key] = 0
+    for n in range(count):
+        room[count + room[n]] += 1
+    for key in range(keys):
+        room[count + key + 1] += room[count + key]
+    for rank in range(count - 1, -1, -1):
+        n = order[source, rank]
+        room[count + room[n]] -= 1
+        order[1 - source, room[count + room[n]]] = n
 
 
 @kernel
 def _group(
     windows: np.ndarray,
-    order: np.ndarray,
     reach: float,
     size_ratio: float,
-    links: np.ndarray,
+    order: np.ndarray,
+    room: np.ndarray,
     merged: np.ndarray,
 ) -> int:
-    """Windows are chained by grid cell, about one a cell, which keeps a crowd's cost linear.
+    """Windows are sorted by grid cell, about one a cell, which keeps a crowd's cost linear.
 
-    `links` holds each window's successor, then whether it is claimed, then each cell's first.
-    The leaders are written over the start of `order`.
+    `order` holds them by score, and by cell. The leaders are written over its start.
     """
     count = len(windows)
     left = top = np.inf
@@ -43,20 +64,22 @@ def _group(
     for n in range(count):
         left, right = min(left, windows[n, 0]), max(right, windows[n, 0])
         top, bottom = min(top, windows[n, 1]), max(bottom, windows[n, 1])
+        order[0, n] = n
+    for place in range(4):  # Positive floats rise with their bits.
+        for n in range(count):
+            room[n] = ~np.float32(windows[n, 3]).view(np.int32) >> 8 * place & _DIGITS - 1
+        _sort(room, np.int64(_DIGITS), order, place % 2)
     across = int(np.sqrt(count))
     per_x, per_y = across / (right - left + 1), across / (bottom - top + 1)
-    claimed, firsts = count, 2 * count
-    for cell in range(across * across):
-        links[firsts + cell] = -1
     for n in range(count):
         row = min(int((windows[n, 1] - top) * per_y), across - 1)
-        cell = firsts + row * across + min(int((windows[n, 0] - left) * per_x), across - 1)
-        links[n], links[cell], links[claimed + n] = links[cell], n, 0
+        room[n] = row * across + min(int((windows[n, 0] - left) * per_x), across - 1)
+    _sort(room, across * across, order, np.int64(0))
 
-    groups = 0
+    groups, starts, claimed = 0, count, -1  # A claimed window's cell is overwritten.
     for rank in range(count):
-        leader = order[rank]
-        if links[claimed + leader]:
+        leader = order[0, rank]
+        if room[leader] == claimed:
             continue
         x, y, size = windows[leader, 0], windows[leader, 1], windows[leader, 2]
         radius = reach * size * size_ratio
@@ -65,21 +88,22 @@ def _group(
         end_row = min(int((y + radius - top) * per_y) + 1, across)
         sum_x = sum_y = sum_size = weights = 0.0
         for row in range(max(int((y - radius - top) * per_y), 0), end_row):
-            for column in range(first_column, end_column):
-                n = links[firsts + row * across + column]
-                while n >= 0:
-                    other, weight = windows[n, 2], np.float64(windows[n, 3])
-                    apart = max(abs(windows[n, 0] - x), abs(windows[n, 1] - y))
-                    larger, smaller = max(size, other), min(size, other)
-                    near = apart <= reach * larger and larger <= size_ratio * smaller
-                    if near and not links[claimed + n]:
-                        links[claimed + n] = 1
-                        sum_x += weight * windows[n, 0]
-                        sum_y += weight * windows[n, 1]
-                        sum_size += weight * other
-                        weights += weight
-                    n = links[n]
+            cells = starts + row * across
+            for at in range(room[cells + first_column], room[cells + end_column]):
+                n = np.uint64(item(order, count + at))
+                other = windows[n, 2]
+                apart = max(abs(windows[n, 0] - x), abs(windows[n, 1] - y))
+                larger, smaller = max(size, other), min(size, other)
+                # Without a branch, which no processor could predict.
+                near = (apart <= reach * larger) & (larger <= size_ratio * smaller)
+                weight = np.float64(windows[n, 3]) * (near & (room[n] != claimed))
+                room[n] |= -np.int64(near)
+                sum_x += weight * windows[n, 0]
+                sum_y += weight * windows[n, 1]
+                sum_size += weight * other
+                weights += weight
         merged[groups, 0], merged[groups, 1] = sum_x / weights, sum_y / weights
-        merged[groups, 2], merged[groups, 3], order[groups] = sum_size / weights, weights, leader
+        merged[groups, 2], merged[groups, 3] = sum_size / weights, weights
+        order[0, groups] = leader
         groups += 1
     return groups

@@ -11,13 +11,11 @@ class Experts:
 
     def __init__(self, mixture: Mixture) -> None:
         self._first, self._second = Machines(mixture.experts), Machines([mixture.arbiter])
-        self._biases = np.array([expert.bias for expert in mixture.experts], np.float32)
-        self._bias = np.float32(mixture.arbiter.bias)
 
     def first_layer(self, patterns: np.ndarray) -> np.ndarray:
         """float32 (n, experts) margins."""
-        return self._first.sums(patterns) + self._biases
+        return self._first.sums(patterns)
 
     def margins(self, patterns: np.ndarray) -> np.ndarray:
         """The second layer's margins: positive for faces."""
-        return self._second.sums(self.first_layer(patterns))[:, 0] + self._bias
+        return self._second.sums(self.first_layer(patterns)).ravel()

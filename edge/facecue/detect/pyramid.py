@@ -1,5 +1,6 @@
 """The grey image at every octave, and resampling from it: pyramid levels and crops alike."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -59,7 +60,8 @@ class Pyramid:
             return cls(pixels, octaves)
 
         # Band by band, so that a large image passes through the cache once.
-        rows = max(_BAND_PIXELS // width >> _BANDED_OCTAVES, 1) << _BANDED_OCTAVES
+        bands = math.ceil(width * height / _BAND_PIXELS / workers.count) * workers.count
+        rows = math.ceil(height / bands / 2**_BANDED_OCTAVES) << _BANDED_OCTAVES
 
         def fill(top: int) -> None:
             band = image[top : top + rows]

@@ -21,17 +21,18 @@ class Machines:
         self._blocks = np.ascontiguousarray(np.concatenate(blocks), np.float32)
         self._starts = np.cumsum([0, *map(len, blocks)])
         self._rates = np.array([machine.gamma / np.log(2) for machine in machines], np.float32)
+        self._biases = np.array([getattr(m, "bias", 0) for m in machines], np.float32)
         self._never = np.full(len(machines), np.inf, np.float32)
 
     def sums(self, patterns: np.ndarray, enough: np.ndarray | None = None) -> np.ndarray:
-        """float32 (n, machines): Σ coefficient x K(vector, pattern).
+        """float32 (n, machines): Σ coefficient x K(vector, pattern), plus an SVM's bias.
 
         With `enough`, a pattern's work ends as soon as one machine's running sum reaches its
         entry there. That machine's sum is then partial, and those of the later ones are 0.
         """
         out = np.zeros((len(patterns), len(self._rates)), np.float32)
         bounds = self._never if enough is None else enough
-        _sums(patterns, self._blocks, self._starts, self._rates, bounds, out)
+        _sums(patterns, self._blocks, self._starts, self._rates, self._biases, bounds, out)
         return out
 
 
@@ -52,6 +53,7 @@ def _sums(
     blocks: np.ndarray,
     starts: np.ndarray,
     rates: np.ndarray,
+    biases: np.ndarray,
     enough: np.ndarray,
     out: np.ndarray,
 ) -> None:
@@ -70,6 +72,6 @@ def _sums(
                 sums = sums + load(blocks, at, BLOCK) * _half_to_the(squares * rate)
                 if bound < np.inf and total(sums) >= bound:
                     break
-            out[n, machine] = total(sums)
+            out[n, machine] = total(sums) + biases[machine]
             if out[n, machine] >= bound:
                 break

@@ -41,10 +41,11 @@ class Judge:
         if self.looker.descriptor.layers:
             hopeful = (margins > HOPELESS).nonzero()[0]
             again = self.looker.examine(pyramid, squares.take(hopeful, axis=0), mirrored=True)
-            # The mixture has seen nothing that the committee rejects, and may say anything of it.
-            accepted = self.looker.committee.accepts(again.patterns)
-            second = np.where(accepted, self.margins(again.patterns), _REJECTED)
-            _blend(hopeful, squares, shapes, margins, again.candidates, again.shapes, second)
+            votes, second = (
+                self.looker.committee.votes(again.patterns),
+                self.margins(again.patterns),
+            )
+            _blend(hopeful, squares, shapes, margins, again.candidates, again.shapes, second, votes)
         return squares, shapes, margins
 
 
@@ -57,10 +58,15 @@ def _blend(
     new_squares: np.ndarray,
     new_shapes: np.ndarray,
     new_margins: np.ndarray,
+    votes: np.ndarray,
 ) -> None:
     for n in range(len(rows)):
-        row = rows[n]
-        margins[row] = (margins[row] + new_margins[n]) / 2
+        row, second = rows[n], _REJECTED
+        # The mixture has seen nothing that the committee rejects, and may say anything of it.
+        for member in range(votes.shape[1]):
+            if votes[n, member]:
+                second = new_margins[n]
+        margins[row] = (margins[row] + second) / 2
         for column in range(3):
             squares[row, column] = (squares[row, column] + new_squares[n, column]) / 2
         for column in range(shapes.shape[1]):

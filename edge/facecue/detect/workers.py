@@ -11,7 +11,6 @@ Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 _ROWS_AT_ONCE = 1000  # Bounds the memory that a crowd takes.
-_PARTS_A_THREAD = 2
 
 
 class Workers:
@@ -47,7 +46,7 @@ class Workers:
         """`function(rows)`, in parts. It takes `share` rows to be worth waking a thread for."""
         count = -(-len(rows) // _ROWS_AT_ONCE)
         if self.count > 1:
-            count = max(count, min(len(rows) // share, _PARTS_A_THREAD * self.count))
+            count = max(count, min(len(rows) // share, self.count))
         if count <= 1:
             return function(rows)
         size = -(-len(rows) // count)

@@ -16,7 +16,7 @@ class VisitSettings(Struct, frozen=True, kw_only=True):
     update_seconds: Seconds = 0
     max_fps: Annotated[float, Meta(ge=0.1, le=1000)] | None = None
     motion_gate: bool = True
-    sweep_seconds: Seconds = 2
+    sweep_seconds: Seconds = 3
     ignore_zones: Zones = ()
     shot_padding: Annotated[float, Meta(ge=0, le=10)] = 0.4
 

@@ -11,6 +11,5 @@ from facecue_train.mixture import export_svm
 
 def svm_margins(svm: SVC) -> Callable[[np.ndarray], np.ndarray]:
     """A stand-in for `svm.decision_function`, for contiguous float32 patterns."""
-    exported = export_svm(svm)
-    machines = Machines([exported])
-    return lambda patterns: machines.sums(patterns)[:, 0] + np.float32(exported.bias)
+    machines = Machines([export_svm(svm)])
+    return lambda patterns: machines.sums(patterns)[:, 0]
