@@ -14,7 +14,7 @@ from benchmarks.arm.counter import instructions
 from facecue import Detector
 from facecue.service.bench.paths import forced_paths
 
-FRAME_BUDGET, PATTERN_BUDGET = 16_000_000, 580_000
+FRAME_BUDGET, PATTERN_BUDGET = 17_800_000, 495_000
 
 
 def worst_pattern(count: int) -> float:

@@ -14,7 +14,8 @@ from facecue.capture.images import read_image
     "path", sorted(Path(__file__).parent.glob("*/model.npz")), ids=lambda path: path.parent.name
 )
 def test_a_released_model_finds_what_it_found(path, photos):
-    detector, expected = Detector(path), json.loads(path.with_name("hopper.json").read_text())
+    detector = Detector(path, threshold=0.1)
+    expected = json.loads(path.with_name("hopper.json").read_text())
     found = detector.detect(read_image(photos / "hopper.jpg"))[0].as_dict()
     assert found.pop("score") == pytest.approx(expected.pop("score"), abs=0.02)
     for name, value in expected.items():

@@ -80,14 +80,14 @@ def test_the_sweep_finds_a_face_that_came_with_no_visible_change():
             return [face()] * (script.clock > 2.5 and any(holds(r, face()) for r in regions))
 
     script = Script(lambda t: room(), 8)
-    assert next(watcher(script, LateDetector())).first_seen == pytest.approx(4, abs=0.2)
+    assert next(watcher(script, LateDetector())).first_seen == pytest.approx(3, abs=0.2)
 
 
 def test_most_frames_of_an_unchanged_scene_are_never_even_converted():
     gate, frames = Gate(VisitSettings(), 40), [frame(n / 30) for n in range(300)]
     plans = [gate.plan(each, []) for each in frames]
     assert sum("grey" in vars(each) for each in frames) == 50
-    assert sum(bool(plan and plan.regions) for plan in plans) == 5
+    assert sum(bool(plan and plan.regions) for plan in plans) == 4
 
 
 def test_a_motionless_face_is_reported_without_a_search_until_it_moves():

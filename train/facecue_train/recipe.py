@@ -123,5 +123,5 @@ class Recipe:
 
 RECIPES = {
     "learned": Recipe((GLANCE, STUDY), 15, 8000, 7000, false_per_scene=0.003),
-    "pixels": Recipe((PIXELS,), 250, 3200, 3500, false_per_scene=0.04),
+    "pixels": Recipe((PIXELS,), 800, 3200, 3500, false_per_scene=0.04),
 }

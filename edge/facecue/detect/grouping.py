@@ -90,16 +90,16 @@ def _group(
         for row in range(max(int((y - radius - top) * per_y), 0), end_row):
             cells = starts + row * across
             for at in range(room[cells + first_column], room[cells + end_column]):
-                n = np.uint64(item(order, count + at))
-                other = windows[n, 2]
-                apart = max(abs(windows[n, 0] - x), abs(windows[n, 1] - y))
+                one = np.uint64(item(order, count + at))
+                other = windows[one, 2]
+                apart = max(abs(windows[one, 0] - x), abs(windows[one, 1] - y))
                 larger, smaller = max(size, other), min(size, other)
                 # Without a branch, which no processor could predict.
                 near = (apart <= reach * larger) & (larger <= size_ratio * smaller)
-                weight = np.float64(windows[n, 3]) * (near & (room[n] != claimed))
-                room[n] |= -np.int64(near)
-                sum_x += weight * windows[n, 0]
-                sum_y += weight * windows[n, 1]
+                weight = np.float64(windows[one, 3]) * (near & (room[one] != claimed))
+                room[one] |= -np.int64(near)
+                sum_x += weight * windows[one, 0]
+                sum_y += weight * windows[one, 1]
                 sum_size += weight * other
                 weights += weight
         merged[groups, 0], merged[groups, 1] = sum_x / weights, sum_y / weights
