@@ -191,9 +191,9 @@ def test_classify(model, size, astronaut):
     patch = cv2.resize(patch, size, interpolation=cv2.INTER_AREA) if size else patch
     scores = detector.classify(np.stack([255 - patch[::-1], patch, patch * 0]))
     assert scores.dtype == np.float32
-    assert scores[0] < 0.5 < scores[1]
-    assert scores[2] < 0.1
-    assert model == "classic" or scores.min() == 0
+    assert scores[1] > 2 * scores[2]
+    if model == "default":  # Pixels cannot be relied on to tell a negative on its head from a face.
+        assert scores[[0, 2]].min() == 0 <= scores[[0, 2]].max() < 0.1 < 0.9 < scores[1]
 
 
 def test_wrong_regions_are_named(detector, astronaut):

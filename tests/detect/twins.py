@@ -95,7 +95,7 @@ def groups(windows, reach, ratio):
         near = (abs(others - leader)[:, :2].max(axis=1) <= reach * larger) & (
             larger <= ratio * smaller
         )
-        mean = np.average(others[near, :3], axis=0, weights=others[near, 3])
+        mean = np.average(others[near, :3], axis=0, weights=others[near, 3] ** 2)
         result.append([left[0], *mean, others[near, 3].sum()])
         left = list(np.array(left)[~near])
     return np.array(result).reshape(-1, 5)

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from facecue.detect.candidates import Proposer
-from facecue.detect.scoring import best_of_each_face, probabilities
+from facecue.detect.scoring import decide, probabilities
 from facecue.detect.verdicts import Judge
 from facecue.model.parts import Calibration, Model
 from facecue_train.boxes import overlaps
@@ -60,8 +60,7 @@ def _trial(
     ):
         squares, _, margins = judge.weigh(pyramid, candidates)
         rows = np.column_stack([margins, squares[:, 3]])
-        squares[:, 3] = probabilities(model.detection, *rows.T)
-        best = best_of_each_face(squares)
+        _, best = decide(model.detection, squares, margins)
         true.append(rows[best][(overlaps(squares[best], scene.faces) >= MATCH).any(axis=1)])
         false.append(rows[best][is_background(scene, squares[best])])
     return np.concatenate(true), np.concatenate(false)

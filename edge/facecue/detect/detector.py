@@ -5,13 +5,14 @@ import os
 import threading
 from collections.abc import Iterable
 from numbers import Integral, Real
+from operator import attrgetter
 
 import numpy as np
 
 from facecue.detect.candidates import Proposer
 from facecue.detect.face import Face, Region
 from facecue.detect.pyramid import Pyramid, middle_crops
-from facecue.detect.scoring import best_of_each_face, probabilities
+from facecue.detect.scoring import decide, probabilities
 from facecue.detect.simd import aligned
 from facecue.detect.verdicts import Judge
 from facecue.detect.windows import image_tiles, region_tiles
@@ -101,11 +102,10 @@ class Detector:
         if not len(candidates):
             return []
         squares, shapes, margins = self._judge.weigh(pyramid, candidates, self._workers)
-        squares[:, 3] = probabilities(self.model.detection, margins, squares[:, 3])
-
-        best = best_of_each_face(squares)
+        scores, best = decide(self.model.detection, squares, margins)
+        squares[:, 3] = scores
         faces = [self._face(squares[n].tolist(), shapes[n], width, height) for n in best.tolist()]
-        return [face for face in faces if face]
+        return sorted(filter(None, faces), key=attrgetter("score"), reverse=True)
 
     def classify(self, patches: np.ndarray) -> np.ndarray:
         """Score patches without searching: one look, from descriptor to mixture.

@@ -18,7 +18,7 @@ def group(windows: np.ndarray, reach: float, size_ratio: float) -> tuple[np.ndar
 
     Returns:
         For each group, best first: its leader's row number, and a row like a window's with
-        the members' score-weighted mean square and the sum of their scores.
+        the members' mean square, weighted by their scores squared, and the sum of their scores.
     """
     order, merged = np.empty((2, len(windows)), np.int64), np.empty_like(windows)
     room = np.empty(2 * len(windows) + _DIGITS + 1, np.int64)
@@ -86,7 +86,7 @@ def _group(
         first_column = max(int((x - radius - left) * per_x), 0)
         end_column = min(int((x + radius - left) * per_x) + 1, across)
         end_row = min(int((y + radius - top) * per_y) + 1, across)
-        sum_x = sum_y = sum_size = weights = 0.0
+        sum_x = sum_y = sum_size = weights = scores = 0.0
         for row in range(max(int((y - radius - top) * per_y), 0), end_row):
             cells = starts + row * across
             for at in range(room[cells + first_column], room[cells + end_column]):
@@ -96,14 +96,15 @@ def _group(
                 larger, smaller = max(size, other), min(size, other)
                 # Without a branch, which no processor could predict.
                 near = (apart <= reach * larger) & (larger <= size_ratio * smaller)
-                weight = np.float64(windows[one, 3]) * (near & (room[one] != claimed))
+                score = np.float64(windows[one, 3]) * (near & (room[one] != claimed))
+                weight = score * score  # So that a stray member hardly pulls.
                 room[one] |= -np.int64(near)
                 sum_x += weight * windows[one, 0]
                 sum_y += weight * windows[one, 1]
                 sum_size += weight * other
-                weights += weight
+                weights, scores = weights + weight, scores + score
         merged[groups, 0], merged[groups, 1] = sum_x / weights, sum_y / weights
-        merged[groups, 2], merged[groups, 3] = sum_size / weights, weights
+        merged[groups, 2], merged[groups, 3] = sum_size / weights, scores
         order[0, groups] = leader
         groups += 1
     return groups

@@ -8,6 +8,7 @@ from facecue.model.parts import Calibration
 
 # Two faces' centres are seldom this close, while a part of a face may be much smaller than it.
 _SAME_FACE_REACH, _SAME_FACE_RATIO = 0.42, 2.5
+_EVIDENCE_POWER = np.float32(1 / 8)
 
 
 def probabilities(
@@ -28,6 +29,18 @@ def _logistic(
     for n in range(len(margins)):
         odds = margins[n] * slope + offset + (weight * np.log(evidence[n]) if weight else 0.0)
         margins[n] = 1 / (1 + np.exp(min(-odds, 80.0)))
+
+
+def decide(
+    calibration: Calibration, squares: np.ndarray, margins: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each candidate's score, and the row numbers of those that stand for a face each.
+
+    Between two sure scores the margins are noise, while the better box has the more evidence.
+    """
+    scores, ranked = probabilities(calibration, margins, squares[:, 3]), squares.copy()
+    ranked[:, 3] = scores * squares[:, 3] ** _EVIDENCE_POWER
+    return scores, best_of_each_face(ranked)
 
 
 def best_of_each_face(squares: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ HOPELESS = -1.0
 """A candidate with a lower margin gets no second look, which would hardly ever save it."""
 
 _REJECTED = np.float32(-1)
+_TRUST = 0.7  # The share of the second look in the box: it starts nearer to the face.
 
 
 class Judge:
@@ -68,6 +69,6 @@ def _blend(
                 second = new_margins[n]
         margins[row] = (margins[row] + second) / 2
         for column in range(3):
-            squares[row, column] = (squares[row, column] + new_squares[n, column]) / 2
+            squares[row, column] += _TRUST * (new_squares[n, column] - squares[row, column])
         for column in range(shapes.shape[1]):
-            shapes[row, column] = (shapes[row, column] + new_shapes[n, column]) / 2
+            shapes[row, column] += _TRUST * (new_shapes[n, column] - shapes[row, column])
