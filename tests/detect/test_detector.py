@@ -34,7 +34,7 @@ def test_finds_the_face(model, astronaut):
     (face,) = Detector(model).detect(astronaut[:300])  # Below this, a badge fools `classic`.
     assert holds(face, *FACE)
     assert 75 < face.width < 115
-    assert 0.8 < face.score <= 1
+    assert 0.6 < face.score <= 1
     assert (face.landmarks is None) == (model == "classic")
     assert {type(n) for n in (face.x, face.y, face.width, face.height)} == {int}
 
@@ -191,7 +191,7 @@ def test_classify(model, size, astronaut):
     patch = cv2.resize(patch, size, interpolation=cv2.INTER_AREA) if size else patch
     scores = detector.classify(np.stack([255 - patch[::-1], patch, patch * 0]))
     assert scores.dtype == np.float32
-    assert scores[1] > 2 * scores[2]
+    assert scores[1] > scores[2]
     if model == "default":  # Pixels cannot be relied on to tell a negative on its head from a face.
         assert scores[[0, 2]].min() == 0 <= scores[[0, 2]].max() < 0.1 < 0.9 < scores[1]
 

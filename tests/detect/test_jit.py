@@ -20,7 +20,7 @@ def cache_hits(cache, before=""):
 @pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
 def test_a_cache_emptied_by_a_power_cut_mends_itself(tmp_path, pattern):
     assert cache_hits(tmp_path) == 0
-    (file,) = tmp_path.rglob(pattern)
+    (file,) = tmp_path.rglob(f"*._group{pattern}")
     file.write_bytes(b"")
     assert [cache_hits(tmp_path), cache_hits(tmp_path)] == [0, 1]
 

@@ -122,6 +122,6 @@ class Recipe:
 
 
 RECIPES = {
-    "learned": Recipe((GLANCE, STUDY), 15, 8000, 7000, false_per_scene=0.002),
-    "pixels": Recipe((PIXELS,), 800, 3200, 3500, false_per_scene=0.04),
+    "learned": Recipe((GLANCE, STUDY), 15, 8000, 7000, false_per_scene=0.003),
+    "pixels": Recipe((PIXELS,), 800, 3200, 3500, false_per_scene=0.03),
 }
