@@ -11,7 +11,11 @@ import cv2
 from facecue import Detector
 from facecue.capture.images import ImageError, find_images, read_image
 
+if len(sys.argv) != 3:
+    sys.exit(__doc__)
 source, target = map(Path, sys.argv[1:])
+if not source.is_dir() or target.exists():
+    sys.exit(f"{source} must be a folder, and {target} must not exist yet")
 paths = find_images(source)
 target.mkdir(parents=True)
 detector = Detector(min_size=24, threshold=0.1)  # A needless blur is better than a missed face.

@@ -36,7 +36,7 @@ class _Rule(NamedTuple):
 
 
 # A committee on pixels accepts most look-alikes, so that only the surest faces stand out.
-_LEARNED, _PIXELS = _Rule(2.0, 1.0, 0.93), _Rule(0.3, 4.0, 0.7)
+_LEARNED, _PIXELS = _Rule(2.0, 1.0, 0.93), _Rule(0.3, 4.0, 0.62)
 _LEAST_PASSED, _MOST_PASSED = 0.85, 0.98
 
 

@@ -19,6 +19,7 @@ from facecue.detect.channels import (
 )
 from facecue.detect.cpu import REGISTER_BYTES
 from facecue.detect.jit import inner, kernel
+from facecue.detect.lookups import lookup, nibble
 from facecue.detect.pyramid import Pyramid, resample
 from facecue.detect.simd import (
     aligned,
@@ -27,8 +28,6 @@ from facecue.detect.simd import (
     interleave,
     item,
     load,
-    lookup,
-    nibble,
     saturating_add,
     store,
     view,

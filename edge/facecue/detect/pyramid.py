@@ -9,6 +9,7 @@ import numpy as np
 from facecue.detect.cpu import REGISTER_BYTES
 from facecue.detect.grey import convert_row
 from facecue.detect.jit import inner, kernel
+from facecue.detect.lookups import lookup
 from facecue.detect.simd import (
     astype,
     average,
@@ -16,7 +17,6 @@ from facecue.detect.simd import (
     full,
     join,
     load,
-    lookup,
     maximum,
     minimum,
     store,
