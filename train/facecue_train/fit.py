@@ -195,16 +195,9 @@ def _looks(
     for number, plan in enumerate(recipe.looks):
         name, learn = f"look-{number}", plan.layers and not kept
         if corpus.scenes and (learn or number == len(recipe.looks) - 1):
-            earlier = [
-                fit_look(look.descriptor, corpus, own.lenient, count, seed).export()
-                for look, own in zip(looks, recipe.looks, strict=False)
-            ]
-            proposer = PortableProposer(cascade, recipe.min_evidence, earlier)
             wanted = plan.false_candidates if learn else recipe.mixture_non_faces * 4
             tiles = run.folder / f"{name}-false.u8"
-            run.stage(
-                f"{name}-mining", mine, proposer, corpus.scenes, wanted, [seed, number], tiles
-            )
+            run.stage(f"{name}-mining", _mine, cascade, looks, corpus, recipe, wanted, seed, tiles)
             false.append(map_tiles(tiles))
         if learn:
             descriptor = run.stage(f"{name}-filters", _filters, corpus, false, plan, seed)
@@ -214,6 +207,24 @@ def _looks(
             run.stage(f"{name}-committee", fit_look, descriptor, corpus, plan, count, seed)
         )
     return looks, false
+
+
+def _mine(
+    cascade: Cascade,
+    looks: list[FittedLook],
+    corpus: Corpus,
+    recipe: Recipe,
+    wanted: int,
+    seed: int,
+    path: Path,
+) -> int:
+    """Mine what the cascade and lenient forms of the `looks` so far let through."""
+    lenient = [
+        fit_look(look.descriptor, corpus, plan.lenient, recipe.committee_faces, seed).export()
+        for look, plan in zip(looks, recipe.looks, strict=False)
+    ]
+    proposer = PortableProposer(cascade, recipe.min_evidence, lenient)
+    return mine(proposer, corpus.scenes, wanted, [seed, len(looks)], path)
 
 
 def _filters(corpus: Corpus, false: list[np.ndarray], plan: LookRecipe, seed: int) -> Descriptor:

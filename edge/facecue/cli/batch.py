@@ -28,6 +28,7 @@ class Result:
 
 
 def _faces_in(detector: Detector, path: Path) -> tuple[list[Face], int, int]:
+    """The grey pixels are freed on return, before any colour ones are decoded."""
     grey = read_image(path)
     return detector.detect(grey), grey.shape[1], grey.shape[0]
 
